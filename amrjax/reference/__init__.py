@@ -1,0 +1,31 @@
+"""Organisms, drugs, expected resistance and inference rules: the CSV files in ``tables/`` and their look-ups."""
+
+from amrjax.reference.additions import add_rows, reset_tables
+from amrjax.reference.drugs import Drug, all_drugs, drug_name, find_drug, suggest_drugs
+from amrjax.reference.inference import InferenceRule, inference_rules
+from amrjax.reference.organisms import find_organism, is_no_growth, suggest_organisms, taxa
+from amrjax.reference.resistance import expected_resistance, resistance_source
+from amrjax.reference.store import AmbiguousName
+from amrjax.reference.taxonomy import UNKNOWN_ORGANISM, Organism, all_organisms
+
+__all__ = [
+    "UNKNOWN_ORGANISM",
+    "AmbiguousName",
+    "Drug",
+    "InferenceRule",
+    "Organism",
+    "add_rows",
+    "all_drugs",
+    "all_organisms",
+    "drug_name",
+    "expected_resistance",
+    "find_drug",
+    "find_organism",
+    "inference_rules",
+    "is_no_growth",
+    "reset_tables",
+    "resistance_source",
+    "suggest_drugs",
+    "suggest_organisms",
+    "taxa",
+]

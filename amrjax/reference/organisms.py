@@ -1,0 +1,182 @@
+"""Organisms by name, code and abbreviation."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from amrjax.reference.store import AmbiguousName, cached, items, key, nearest, words
+from amrjax.reference.taxonomy import UNKNOWN_ORGANISM, Organism, listed_organisms, organism_rows
+
+_ANY_SPECIES = {"sp", "spp", "species"}
+# What follows one of these names a part of the species.
+_BELOW_SPECIES = {
+    *("subsp", "subspecies", "ssp", "ss", "var", "biovar", "biotype", "type", "str", "strain"),
+    *("serovar", "serotype", "serogroup", "sv", "ser", "group"),
+}
+_QUALIFIERS = {"complex", "esbl", "mrsa", "mssa", "mrse", "vre", "cre", "cpe", "kpc", "mdr", "mucoid"}
+# With one of these the text denies the organism, names a second one, or names its virus.
+_NOT_A_NAME = {"no", "not", "non", "and", "or", "with", "plus", "versus", "negative", "phage", "virus"}
+_LATIN = re.compile(r"[a-z]{2,}(us|a|um|is|ae|i|ns|es|or|ex|er|on|ense|ale|are|ile|forme|ax|ox|io)")
+_NO_GROWTH = re.compile(
+    r"(no|without) (significant |bacterial |fungal |microbial |aerobic |anaerobic )?growth"
+    r"( detected| seen| obtained| observed| to date)?( (after|at|in) \d+ ?(h|hrs?|hours?|d|days?)( (of )?incubation)?)?"
+    r"|no (enteric )?(organisms?|pathogens?|bacteria|isolates?)( isolated| found| grown| detected)?"
+    r"|(culture )?(negative|neg|sterile)( culture)?|nogrowth|ng|nsg|ngtd|xxx|xsg|xpa|xep"
+    r"|sin crecimiento|sem crescimento|kein wachstum|geen groei|pas de croissance"
+)
+
+
+@dataclass(frozen=True)
+class _Index:
+    by_code: dict[str, set[str]]
+    by_spelling: dict[str, set[str]]
+    by_six_letters: dict[str, set[str]]
+    by_epithet: dict[str, set[tuple[str, str]]]  # epithet -> (genus as spelled, canonical name)
+
+
+@cached
+def organism_index() -> _Index:
+    """Return the canonical names by each way of writing them."""
+    index = _Index(defaultdict(set), defaultdict(set), defaultdict(set), defaultdict(set))
+    for name, row in organism_rows().items():
+        for code in items(row["whonet"]):
+            index.by_code[code.casefold()].add(name)
+        for spelling in (name, *items(row["synonyms"])):
+            index.by_spelling[key(spelling)].add(name)
+            if row["rank"] in ("species", "serovar") and re.fullmatch(r"[A-Z][a-z]{3,} [A-Za-z]+", spelling):
+                genus, epithet = words(spelling)
+                index.by_epithet[epithet].add((genus, name))
+                index.by_six_letters[genus[:3] + epithet[:3]].add(name)
+    index.by_spelling.update({key(name): {name} for name in organism_rows()})
+    return index
+
+
+def _named(parts: list[str]) -> set[str]:
+    """Return the listed organisms that these words name, in full or with the genus cut short."""
+    index = organism_index()
+    if found := index.by_spelling.get("".join(parts)):
+        return found
+    if len(parts) != 2:
+        return set()
+    return {name for genus, name in index.by_epithet.get(parts[1], ()) if genus.startswith(parts[0])}
+
+
+def _is_suffix(parts: list[str]) -> bool:
+    """Whether these words only narrow down the species before them."""
+    listed = listed_organisms()
+    if any(part in _NOT_A_NAME or part.capitalize() in listed for part in parts):
+        return False
+    for position, part in enumerate(parts):
+        if part in _BELOW_SPECIES:
+            return True
+        subspecies = position == 0 and _LATIN.fullmatch(part)
+        if not (subspecies or part in _QUALIFIERS or re.fullmatch(r"[a-z]{0,2}\d+[a-z]?", part)):
+            return False
+    return True
+
+
+def _with_suffix(parts: list[str]) -> set[str]:
+    """Return the species that the first words name, or its listed serovar that a later word names."""
+    listed = listed_organisms()
+    for length in range(len(parts) - 1, 1, -1):
+        species = {name for name in _named(parts[:length]) if listed[name].species}
+        if not species:
+            continue
+        suffix = parts[length:]
+        within = {
+            name
+            for part in suffix
+            for name in _named([parts[0], part])
+            if species.intersection(listed[name].taxa)
+        }
+        if _is_suffix(suffix) or (within and len(suffix) == 1):
+            return (within - species) or species
+    return set()
+
+
+def _unlisted_species(parts: list[str]) -> Organism | None:
+    genus = listed_organisms().get(parts[0].capitalize())
+    if genus is None or genus.rank != "genus" or len(parts) < 2:
+        return None
+    if not _LATIN.fullmatch(parts[1]) or parts[1] in _NOT_A_NAME or not _is_suffix(parts[2:]):
+        return None
+    if parts[1].capitalize() in listed_organisms():
+        return None
+    name = f"{genus.name} {parts[1]}"
+    return replace(genus, name=name, species=name, rank="species", listed=False, taxa=(name, *genus.taxa))
+
+
+@cached
+def find_organism(name: str) -> Organism | None:
+    """Return the organism that a name, WHONET code or abbreviation stands for, or None.
+
+    Former names give the canonical one, and subspecies and serovars give their species unless they have
+    their own row. An unlisted species of a known genus keeps its name and takes the genus's taxonomy. A blank
+    or "unknown" gives `UNKNOWN_ORGANISM`. Nothing is guessed.
+
+    Raises
+    ------
+    AmbiguousName
+        If an abbreviation fits several organisms.
+
+    Examples
+    --------
+    >>> [find_organism(name).name for name in ("eco", "Enterobacter aerogenes", "Proteus spp.")]
+    ['Escherichia coli', 'Klebsiella aerogenes', 'Proteus']
+    >>> find_organism("Serratia nematodiphila").order
+    'Enterobacterales'
+    """
+    index, listed = organism_index(), listed_organisms()
+    parts = [part for part in words(name) if part not in _ANY_SPECIES]
+    if not words(name):
+        return listed[UNKNOWN_ORGANISM]
+    if not parts:
+        return None
+    meanings = (
+        index.by_code.get(name.strip().casefold())
+        or _named(parts)
+        or index.by_six_letters.get("".join(parts))
+        or _with_suffix(parts)
+    )
+    if len(meanings) > 1:
+        raise AmbiguousName(name, meanings)
+    return listed[next(iter(meanings))] if meanings else _unlisted_species(parts)
+
+
+def taxa(name: str) -> tuple[str, ...]:
+    """Return an organism's canonical name and then everything it is part of, the most specific first.
+
+    A name that is unknown or ambiguous is part of nothing, and comes back alone.
+
+    Examples
+    --------
+    >>> taxa("E. coli")[:4]
+    ('Escherichia coli', 'Escherichia', 'Enterobacteriaceae', 'Enterobacterales')
+    """
+    try:
+        organism = find_organism(name)
+    except AmbiguousName:
+        return (name,)
+    return organism.taxa if organism else (name,)
+
+
+def is_no_growth(name: str) -> bool:
+    """Return whether the text says that nothing grew, so that its row is not an isolate.
+
+    Examples
+    --------
+    >>> is_no_growth("No growth after 5 days"), is_no_growth("Gram negative")
+    (True, False)
+    """
+    return _NO_GROWTH.fullmatch(" ".join(words(name))) is not None
+
+
+def suggest_organisms(name: str) -> list[str]:
+    """Return the canonical names that are spelled most like ``name``, for a message.
+
+    Examples
+    --------
+    >>> suggest_organisms("Klebsiela pneumonia")[0]
+    'Klebsiella pneumoniae'
+    """
+    return nearest(name, organism_index().by_spelling)
