@@ -1,0 +1,77 @@
+"""A column as its distinct texts and a code per row, so that each text is parsed once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def text_of(value: Any) -> str:
+    """Spell a cell as a CSV file would: 4.0 is ``"4"``, and midnight is not shown."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
+
+
+def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return a code per row, -1 where missing, and the values that the codes stand for."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.dtype.categories
+    try:
+        return pd.factorize(column)
+    except TypeError:  # cells that hold lists
+        return pd.factorize(column.map(str, na_action="ignore"))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """``texts[codes]`` is the column. The last text is empty, which is where code -1 lands."""
+
+    codes: np.ndarray
+    texts: list[str]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Cells":
+        codes, values = factorize(column)
+        return cls(codes, [*map(text_of, values.tolist()), ""])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of rows that hold each text."""
+        return np.roll(np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.texts)), -1)
+
+    def spread(self, per_text: Sequence[Any] | np.ndarray, dtype: Any = None) -> np.ndarray:
+        """Turn a value per text into a value per row."""
+        return np.asarray(per_text, dtype).take(self.codes)
+
+    def relabel(self, labels: Sequence[str | None], dtype: pd.CategoricalDtype) -> pd.Categorical:
+        """The categorical that has ``labels[i]`` wherever the column has ``texts[i]``."""
+        place = {label: index for index, label in enumerate(dtype.categories.tolist())}
+        codes = self.spread([place.get(label, -1) for label in labels], np.min_scalar_type(-len(place) - 1))
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        """The given rows, and only the texts that they hold."""
+        codes, used = pd.factorize(self.codes[rows])
+        return Cells(codes, [*(self.texts[each] for each in used), ""])
+
+    def join(self, other: "Cells", combine: Callable[[str, str], str]) -> "Cells":
+        """Combine two columns row by row, calling ``combine`` once per distinct pair."""
+        width = len(other.texts)
+        codes, pairs = pd.factorize(
+            self.codes.astype(np.int64) * width + other.codes.astype(np.int64) % width
+        )
+        texts = [combine(self.texts[pair // width], other.texts[pair % width]) for pair in pairs.tolist()]
+        return Cells(codes, [*texts, ""])
+
+    def first_row(self, index: int) -> int:
+        """The position of the first row that holds ``texts[index]``."""
+        return int(np.argmax(self.codes == index))

@@ -1,0 +1,229 @@
+"""Name a drug or regimen in a canonical table, and get its results as arrays."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.findings import memo_of
+from amrjax.isolates.layouts import drug_header, layout_of
+from amrjax.isolates.names import ambiguity, drug_code
+from amrjax.isolates.results import has_categories, has_mics
+from amrjax.isolates.values import fold, interval
+from amrjax.reference import drug_name, suggest_drugs
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold(name))
+
+
+def _usable(table: pd.DataFrame, stem: str, suffix: str) -> bool:
+    name = stem + suffix
+    if name not in table.columns or name in memo_of(table).untouched:
+        return False
+    return (has_mics if suffix else has_categories)(table[name])
+
+
+def _drugs(table: pd.DataFrame, suffix: str) -> list[str]:
+    names = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    stems = [name.removesuffix(suffix) for name in names if isinstance(name, str) and name.endswith(suffix)]
+    return [stem for stem in stems if _usable(table, stem, suffix) and not ambiguity(stem)]
+
+
+def category_drugs(table: pd.DataFrame) -> list[str]:
+    """Return the usable drugs that have an S/I/R column in a table from `read`.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> category_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
+    ['MEM']
+    """
+    return _drugs(table, "")
+
+
+def mic_drugs(table: pd.DataFrame) -> list[str]:
+    """Return the usable drugs that have an MIC column in a table from `read`.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> mic_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
+    ['CIP']
+    """
+    return _drugs(table, "_mic")
+
+
+def _find(table: pd.DataFrame, name: str) -> str | None:
+    """The usable drug that ``name`` stands for, if the table has it."""
+    plain = _plain(name)
+    stems = {stem for source, stem in memo_of(table).names.items() if _plain(source) == plain}
+    if code := drug_code(name):
+        stems.add(code)
+    elif not stems:
+        own = (str(column).removesuffix("_mic") for column in table.columns)
+        stems = {stem for stem in own if _plain(stem) == plain}
+    usable = sorted(stem for stem in stems if _usable(table, stem, "") or _usable(table, stem, "_mic"))
+    if name in usable and code is None:
+        usable = [name]
+    if len(usable) > 1:
+        raise InputError(
+            f"{name!r} could be {' or '.join(map(drug_name, usable))} in this table. Write it in full."
+        )
+    return usable[0] if usable and not ambiguity(usable[0]) else None
+
+
+def _why_not(table: pd.DataFrame, name: str) -> InputError:
+    memo = memo_of(table)
+    stem = {_plain(source): stem for source, stem in memo.names.items()}.get(
+        _plain(name), drug_code(name) or name
+    )
+    for suffix in ("", "_mic", "_disk"):
+        if stem + suffix in memo.unusable:
+            return InputError(memo.unusable[stem + suffix])
+    if error := ambiguity(stem):
+        return error
+    headers = tuple(map(str, table.columns))
+    for header in headers:
+        source, holds, system = drug_header(layout_of(headers), header)
+        if holds == "disk" and stem in (source, drug_code(source, system)):
+            return InputError(
+                f"{drug_name(stem)} has only disk zones (column {header!r}), which amrjax does not interpret. "
+                f"Export S/I/R or MICs. If these are MICs, read with columns={{{header!r}: {stem + '_mic'!r}}}."
+            )
+    present = list(dict.fromkeys(category_drugs(table) + mic_drugs(table)))
+    has = f"The table has {', '.join(present) or 'no usable drug'}."
+    if drug_code(name):
+        return InputError(f"The table has no results for {drug_name(stem)} ({name!r}). {has}")
+    if name in table.columns:
+        return InputError(
+            f"Column {name!r} was not taken for a drug. If it is one, read with columns={{{name!r}: {name!r}}}."
+        )
+    near = suggest(name, [*present, *map(drug_name, present)]) or suggest(name, suggest_drugs(name))
+    return InputError(f"Unknown drug {name!r}.{near} {has}")
+
+
+def _text(name: object, what: str) -> str:
+    if not isinstance(name, str):
+        raise InputError(f"A {what} is named by a string such as 'AMC', not {name!r}.")
+    return name.strip()
+
+
+def resolve_drug(table: pd.DataFrame, name: str) -> str:
+    """Return the stem of a drug's columns: ``"AMC"`` for ``AMC`` and ``AMC_mic``.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A table from `read`.
+    name : str
+        The drug's code, its full name, or its name in the source.
+
+    Raises
+    ------
+    InputError
+        If the drug is unknown, ambiguous, not in the table, or has no usable column.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> resolve_drug(read(pd.DataFrame({"AMC": ["S"]})), "amoxicillin/clavulanic acid")
+    'AMC'
+    """
+    name = _text(name, "drug")
+    stem = _find(table, name) or (_find(table, name[:-4]) if name.endswith("_mic") else None)
+    if stem is None:
+        raise _why_not(table, name)
+    return stem
+
+
+def resolve_regimen(table: pd.DataFrame, text: str) -> tuple[str, ...]:
+    """Return the stems of a regimen's distinct agents, which ``+`` separates.
+
+    Neighbouring parts are one agent where the table has it under that name, as with
+    ``"amoxicillin + clavulanic acid"`` or a column named ``CRO+VAN``.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> table = read(pd.DataFrame({"AMC": ["S"], "CIP": ["R"]}))
+    >>> resolve_regimen(table, "amoxicillin + clavulanic acid + ciprofloxacin")
+    ('AMC', 'CIP')
+    """
+    parts = [part.strip() for part in _text(text, "regimen").split("+")]
+    if not all(map(_plain, parts)):
+        raise InputError(f"The regimen {text!r} has an empty part. Write it as 'AMC' or 'AMC + CIP'.")
+    agents, start = [], 0
+    while start < len(parts):
+        for end in range(len(parts), start + 1, -1):
+            joined = "+".join(parts[start:end])
+            if stem := _find(table, joined):
+                break
+            if drug_code(joined) and not all(_find(table, part) for part in parts[start:end]):
+                raise _why_not(table, joined)
+        else:
+            stem, end = resolve_drug(table, parts[start]), start + 1
+        agents.append(stem)
+        start = end
+    return tuple(dict.fromkeys(agents))
+
+
+def _column(table: pd.DataFrame, drug: str, suffix: str) -> pd.Categorical | None:
+    stem = (
+        drug
+        if _usable(table, _text(drug, "drug"), suffix) and not ambiguity(drug)
+        else resolve_drug(table, drug)
+    )
+    if _usable(table, stem, suffix):
+        return table[stem + suffix].array
+    if problem := memo_of(table).unusable.get(stem + suffix):
+        raise InputError(problem)
+    return None
+
+
+def category_codes(table: pd.DataFrame, drug: str) -> np.ndarray:
+    """Return a drug's results as read-only int8 indices into ``CATEGORIES``, -1 where untested.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> category_codes(read(pd.DataFrame({"AMC": ["S", "R", None]})), "AMC").tolist()
+    [0, 3, -1]
+    """
+    column = _column(table, drug, "")
+    if column is None:
+        raise InputError(
+            f"{drug!r} has MICs but no S/I/R results. Make them from your breakpoint table, with "
+            "amrjax.interpret(isolates, breakpoints)."
+        )
+    return column.codes
+
+
+def mic_intervals(table: pd.DataFrame, drug: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a drug's MICs as intervals on the log2 scale.
+
+    Returns
+    -------
+    codes : ndarray of int, shape (rows,)
+        Indices into ``bounds``, -1 where untested.
+    bounds : ndarray of float, shape (intervals, 2)
+        Distinct (lower, upper] bounds in rising order, infinite where censored. After filtering, some may
+        have no row.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> codes, bounds = mic_intervals(read(pd.DataFrame({"CIP": ["<=0.12", "1.5", ">4"]})), "CIP")
+    >>> bounds[codes].tolist()
+    [[-inf, -3.0], [0.0, 1.0], [2.0, inf]]
+    """
+    column = _column(table, drug, "_mic")
+    if column is None or not len(column.categories):
+        raise InputError(f"{drug!r} has no MICs in this table. Those with MICs: {_with_mics(table)}.")
+    bounds, place = np.unique([interval(label) for label in column.categories], axis=0, return_inverse=True)
+    return np.append(place, -1).astype(column.codes.dtype).take(column.codes), bounds
+
+
+def _with_mics(table: pd.DataFrame) -> str:
+    return ", ".join(stem for stem in mic_drugs(table) if len(table[f"{stem}_mic"].cat.categories)) or "none"

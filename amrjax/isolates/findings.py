@@ -1,0 +1,99 @@
+"""What reading a table turned up, and the little of it that the table carries with it."""
+
+import inspect
+import json
+import os
+import warnings
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from amrjax.errors import InputWarning
+
+_MOST_NAMED = 5
+
+
+class Memo(NamedTuple):
+    """What cannot be worked out again from the canonical table, and must outlast filtering it."""
+
+    names: dict[str, str]  # a drug as the source named it -> its stem
+    unusable: dict[str, str]  # a drug's column that could not be made -> why
+    not_drugs: list[str]  # columns whose content was looked at already
+    untouched: list[str]  # columns that the user said to leave alone
+
+    def attach(self, table: pd.DataFrame) -> None:
+        # One string: pandas deep-copies attrs at every operation, and writes them to Parquet as JSON.
+        table.attrs["amrjax"] = json.dumps(self, sort_keys=True)
+
+
+@lru_cache(maxsize=64)
+def _decoded(text: str | None) -> Memo:
+    return Memo(*json.loads(text)) if text else Memo({}, {}, [], [])
+
+
+def memo_of(table: pd.DataFrame) -> Memo:
+    """The memo that ``read`` left on ``table``, or an empty one. Do not change it: it is shared."""
+    return _decoded(table.attrs.get("amrjax"))
+
+
+class Unknown(NamedTuple):
+    """A value or name that was not understood."""
+
+    kind: str  # "value", "organism" or "drug"
+    column: str
+    value: str
+    count: int  # type: ignore[assignment]
+    first: str
+    advice: str = ""
+
+
+@dataclass
+class Findings:
+    """Filled in while reading. ``notes`` and ``unknown`` make the warning; the rest is for ``check``."""
+
+    layout: str = ""
+    rows: int = 0
+    has_results: bool = False
+    columns: dict[str, str] = field(default_factory=dict)
+    unknown: list[Unknown] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def summary(self) -> list[str]:
+        lines = list(self.notes)
+        ranked = sorted(self.unknown, key=lambda each: -each.count)
+        if values := [each for each in ranked if each.kind == "value"]:
+            cells = some([f"{e.value!r} in {e.column!r} ({e.count:,}, first at {e.first})" for e in values])
+            total = counted(sum(each.count for each in values), "cell")
+            lines.append(f"{total} could not be read and became missing: {cells}.")
+        for kind in ("organism", "drug"):
+            if names := [each for each in ranked if each.kind == kind]:
+                listed = some([f"{e.value!r} ({e.count:,}{'; ' * bool(e.advice)}{e.advice})" for e in names])
+                lines.append(f"{counted(len(names), kind)} not recognised, and kept as named: {listed}.")
+        if ranked:
+            lines.append("Map names and values with aliases= (--alias); `amrjax check FILE` lists them all.")
+        return lines
+
+
+def counted(count: int, noun: str) -> str:
+    """``"1 row"`` or ``"1,200 rows"``."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(items: list[str]) -> str:
+    """The first few items, and the number of the rest."""
+    rest = len(items) - _MOST_NAMED
+    return ", ".join(items[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def warn(lines: list[str]) -> None:
+    """Give one warning for all of ``lines``, if there are any, from the line that called amrjax."""
+    if not lines:
+        return
+    package, frame, level = f"{Path(__file__).parents[1]}{os.sep}", inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn("\n".join(lines), InputWarning, stacklevel=level)

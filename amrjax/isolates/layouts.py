@@ -1,0 +1,110 @@
+"""Match headers against the layouts that ``layouts.toml`` describes."""
+
+import re
+import tomllib
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+WIDE_ROLES = ("organism", "genus", "species", "patient", "date")
+VALUE_ROLES = ("category", "mic", "measurement", "disk")
+TEST_ROLES = ("drug", *VALUE_ROLES, "sign", "unit", "method")
+ROLES = (*WIDE_ROLES, "isolate", "specimen", *TEST_ROLES)
+
+
+class DrugHeader(NamedTuple):
+    """A header read as a drug's name, what the column holds, and whose codes the name is in."""
+
+    name: str
+    holds: str = "result"
+    codes: str | None = None
+
+
+@cache
+def _pattern(entry: str) -> re.Pattern[str]:
+    entry = entry.replace("UNIT", "(mg l|(μ|u|mc)?g ml)").replace("DRUG", r"(?P<drug>.+?\)?)")
+    return re.compile(r"[\W_]*(?:" + entry.replace(" ", r"[\W_]*") + r")[\W_]*", re.IGNORECASE)
+
+
+@lru_cache(maxsize=1 << 12)
+def _plain(header: str) -> str:
+    # R turns a byte-order mark into the first three letters of the first header.
+    letters = unicodedata.normalize("NFKD", header[:200].removeprefix("ï.."))
+    return "".join(each for each in letters if not unicodedata.combining(each))
+
+
+def _match(entries: list[str], header: str) -> re.Match[str] | None:
+    return next(filter(None, (_pattern(entry).fullmatch(_plain(header)) for entry in entries)), None)
+
+
+@cache
+def _described() -> list[dict[str, Any]]:
+    return tomllib.loads(files(__package__).joinpath("layouts.toml").read_text("utf-8"))["layout"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The described layouts that apply to one table, most specific first."""
+
+    places: tuple[int, ...]
+
+    def _each(self, key: str) -> list[Any]:
+        return [_described()[place][key] for place in self.places if key in _described()[place]]
+
+    @property
+    def name(self) -> str:
+        return self._each("name")[0]
+
+    @property
+    def codes(self) -> str | None:
+        return next(iter(self._each("codes")), None)
+
+    @property
+    def untested(self) -> list[str]:
+        return [value for values in self._each("untested") for value in values]
+
+    def is_per_test(self, header: str) -> bool:
+        return any(_match(entries, header) for entries in self._each("per_test"))
+
+
+@lru_cache(maxsize=256)
+def layout_of(headers: tuple[str, ...]) -> Layout:
+    """The layout that a table with these headers has."""
+    marked = (
+        all(any(_match([mark], header) for header in headers) for mark in each.get("marks", ()))
+        for each in _described()
+    )
+    return Layout(tuple(place for place, applies in enumerate(marked) if applies))
+
+
+@lru_cache(maxsize=1 << 13)
+def never_a_drug(layout: Layout, header: str) -> bool:
+    """Whether a header names something else, such as a comment."""
+    return any(_match(entries, header) for entries in layout._each("other"))
+
+
+@lru_cache(maxsize=1 << 13)
+def roles_of(layout: Layout, header: str) -> dict[str, int]:
+    """The roles that a header could play, each with its rank: the lowest is the best."""
+    ranks = {}
+    for role in ROLES:
+        entries = [entry for roles in layout._each("roles") for entry in roles.get(role, ())]
+        rank = next((rank for rank, entry in enumerate(entries) if _match([entry], header)), None)
+        if rank is not None:
+            ranks[role] = rank
+    return ranks
+
+
+@lru_cache(maxsize=1 << 13)
+def drug_header(layout: Layout, header: str) -> DrugHeader:
+    """Split a header such as ``AUG Rslt`` or ``AMP_ND10``. The name need not be a known drug's."""
+    for place in layout.places:
+        described = _described()[place]
+        for holds, entries in described.get("drugs", {}).items():
+            if found := _match(entries, header):
+                same_letters = len(found.string) == len(header)
+                name = header[slice(*found.span("drug"))] if same_letters else found["drug"]
+                return DrugHeader(name.strip(), holds, described.get("codes"))
+    return DrugHeader(header.removeprefix("ï..").strip())

@@ -1,0 +1,198 @@
+"""Tables with a row per isolate and drug."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrjax.errors import InputError
+from amrjax.isolates.assembly import Assembly, describe
+from amrjax.isolates.cells import Cells, factorize
+from amrjax.isolates.findings import Findings, counted, some
+from amrjax.isolates.files import Sheet
+from amrjax.isolates.layouts import VALUE_ROLES
+from amrjax.isolates.names import Aliases
+from amrjax.isolates.plan import DrugColumn, Plan
+from amrjax.isolates.results import SUFFIXES, with_sign
+from amrjax.isolates.values import Value, fold, is_blank, understand
+from amrjax.reference import UNKNOWN_ORGANISM
+
+_HOLDS = {"category": "result", "mic": "mic", "measurement": "result", "disk": "disk"}
+_UNITS = {
+    "mm": re.compile(r"^(mm|dd|kb|d)$|dis[kc]|kirby|zone"),
+    "mg/L": re.compile(r"g ?/ ?m?l|\bmic\b|dilution|e.?test|gradient"),
+}
+
+
+def identifiers(column: pd.Series) -> np.ndarray:
+    """A code per row for its identifier, or -1 where it is missing or a placeholder such as NA."""
+    codes, values = factorize(column)
+    if values.dtype.kind in "biufmM":
+        return codes.astype(np.int64)
+    texts = values.astype(str)
+    trimmed = texts.str.strip()
+    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed)[0]
+    # Placeholders have no digit, which spares a look at nearly every real identifier.
+    suspects = np.flatnonzero(~trimmed.str.contains("[0-9]"))
+    merged[suspects[np.array([is_blank(text) for text in trimmed[suspects]], bool)]] = -1
+    return np.append(merged, -1)[codes]
+
+
+def combine(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Number the distinct pairs of two codes, in the order in which they appear."""
+    return pd.factorize(groups.astype(np.int64) * (int(codes.max()) + 2) + codes + 1)[0]
+
+
+def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per group: the row of its first filled value (or any row), and whether another value differs."""
+    first = np.empty(groups.max() + 1, np.intp)
+    filled = np.flatnonzero(codes >= 0)
+    for rows in (np.arange(len(groups))[::-1], filled[::-1]):
+        first[groups[rows]] = rows
+    varies = np.zeros(len(first), bool)
+    varies[groups[filled][codes[filled] != codes[first][groups[filled]]]] = True
+    return first, varies
+
+
+def number_isolates(
+    frame: dict[Hashable, pd.Series], plan: Plan, sheet: Sheet, findings: Findings
+) -> np.ndarray:
+    """Say which isolate each row belongs to."""
+    ids = {
+        role: identifiers(frame[plan.roles[role]]) for role in ("isolate", "specimen") if role in plan.roles
+    }
+    patient = identifiers(frame["patient"]) if "patient" in frame else None
+    if not ids and patient is None:
+        raise InputError(
+            f"The table has a row per drug (column {plan.roles['drug']!r}), but no column says which isolate a "
+            "row belongs to. Name it with columns={'its header': 'isolate'}."
+        )
+    size = len(sheet.frame)
+    groups, named = np.zeros(size, np.int64), np.zeros(size, bool)
+    for codes in ids.values():
+        groups, named = combine(groups, codes), named | (codes >= 0)
+    lost = ~named if patient is None else ~named & (patient < 0)
+    if lost.any():
+        raise InputError(
+            f"{counted(int(lost.sum()), 'row')} (first: {sheet.place(int(lost.argmax()))}) with no identifier in "
+            f"{plan.roles.get('isolate', plan.roles.get('specimen', 'patient'))!r}. Fill it in on every row, or "
+            "name the column that identifies isolates with columns={'its header': 'isolate'}."
+        )
+
+    def split(codes: np.ndarray) -> np.ndarray:
+        """Split groups by ``codes``, and say which rows were in a group that split."""
+        nonlocal groups
+        first, varies = _first_filled(groups, codes)
+        mixed = varies[groups] | ~named
+        groups = combine(groups, np.where(mixed, codes, codes[first][groups]))
+        return mixed
+
+    # Isolates numbered 1, 2, ... afresh for each patient need the date too, as do those with no identifier.
+    reused = ~named if patient is None else split(patient)
+    if "date" in frame and reused.any():
+        dates = factorize(frame["date"])[0]
+        groups = combine(groups, np.where(reused & ("specimen" not in ids) | ~named, dates, -1))
+    if "organism" in frame:
+        # Two species are two isolates, whatever their identifier.
+        organism = frame["organism"]
+        mixed = split(np.where(organism == UNKNOWN_ORGANISM, -1, organism.array.codes))
+        if shared := len(np.unique(groups[mixed & named])):
+            findings.remarks.append(f"{counted(shared, 'isolate')} share an identifier with another species.")
+    return groups
+
+
+def _with_unit(value: str, how: str) -> str:
+    said = understand(value)
+    unit = next((unit for unit, pattern in _UNITS.items() if pattern.search(fold(how))), None)
+    if not unit or not said or said.number is None or said.unit:
+        return value
+    return f"{said.label} {unit} {said.category or ''}".strip()
+
+
+def read_long(
+    frame: dict[Hashable, pd.Series], plan: Plan, aliases: Aliases, groups: np.ndarray, assembly: Assembly
+) -> None:
+    """Feed each drug's rows of each column of values to ``assembly``."""
+    cells = {
+        role: Cells.of(frame[plan.roles[role]])
+        for role in (*VALUE_ROLES, "sign", "unit", "method")
+        if role in plan.roles
+    }
+    sources = {role: cells[role] for role in VALUE_ROLES if role in cells}
+    if not sources:
+        raise InputError(
+            f"Column {plan.roles['drug']!r} names drugs, but no column holds their results. Name it with "
+            "columns={'its header': 'category'} for S/I/R, or 'mic' for MICs."
+        )
+    for role in sources.keys() - {"disk"}:
+        for extra, join in (("sign", with_sign), ("unit", _with_unit), ("method", _with_unit)):
+            if extra in cells:
+                sources[role] = sources[role].join(cells[extra], join)
+    drugs = Cells.of(frame[plan.roles["drug"]])
+    spellings: dict[str, str] = {}
+    spelled = ["" if is_blank(text) else spellings.setdefault(fold(text), text) for text in drugs.texts]
+    places, names = pd.factorize(np.array(spelled, object))
+    drug_of = drugs.spread(places)
+    order = np.argsort(drug_of.astype(np.min_scalar_type(len(names))), kind="stable")
+    for name, rows in zip(
+        names, np.split(order, np.bincount(drug_of, minlength=len(names)).cumsum()), strict=False
+    ):
+        parts = {role: source.take(rows) for role, source in sources.items()}
+        if not name:
+            _report_orphans(parts, rows, assembly)
+            continue
+        drug, suffixes = aliases.drug(name, plan.layout.codes), []
+        # Empty sources are passed over, but a drug that has only those keeps a column.
+        filled = [role for role, part in parts.items() if any(understand(t) != Value() for t in part.texts)]
+        for role in (filled or list(parts)[:1]) if len(rows) else ():
+            header, holds = plan.roles[role], _HOLDS[role]
+            reading = assembly.read(header, DrugColumn(drug, holds), parts[role], rows)
+            for suffix, results in reading.columns.items():
+                assembly.add(drug.stem + suffix, header, drug, results, groups[rows])
+            if reading.problem:
+                raw = pd.Categorical(parts[role].spread([text or None for text in parts[role].texts], object))
+                assembly.keep_raw(drug.stem + SUFFIXES[holds], raw, groups[rows])
+            suffixes += reading.columns
+        if len(rows):
+            assembly.findings.columns[f"{plan.roles['drug']} = {name}"] = describe(
+                drug, sorted(set(suffixes))
+            )
+
+
+def _report_orphans(parts: dict[str, Cells], rows: np.ndarray, assembly: Assembly) -> None:
+    results = [part.spread([understand(text) != Value() for text in part.texts]) for part in parts.values()]
+    if len(orphans := rows[np.any(results, axis=0)]):
+        first = assembly.sheet.place(orphans[0])
+        assembly.findings.notes.append(
+            f"{counted(len(orphans), 'result')} with no drug left out (first: {first})."
+        )
+
+
+def per_isolate(
+    frame: dict[Hashable, pd.Series], plan: Plan, groups: np.ndarray, findings: Findings
+) -> dict[Hashable, Any]:
+    """Reduce each column to a value per isolate. Leave out those that describe the test instead."""
+    columns, left_out, settled = {}, [], []
+    for name, column in frame.items():
+        codes = factorize(column)[0]
+        if name == "organism":
+            codes = np.where(column == UNKNOWN_ORGANISM, -1, codes)
+        first, varies = _first_filled(groups, codes)
+        repeated = np.count_nonzero(np.bincount(groups[codes >= 0]) > 1)
+        expected = plan.layout.is_per_test(str(name))
+        if varies.sum() > (0 if expected else repeated / 2) and name != "date":
+            findings.columns[str(name)] = "left out: it describes the test, not the isolate"
+            left_out += [] if expected else [repr(name)]
+            continue
+        if varies.any():
+            settled.append(f"{name!r} ({counted(int(varies.sum()), 'isolate')})")
+        columns[name] = column.take(first).reset_index(drop=True)
+    if left_out:
+        findings.notes.append(f"Columns that vary within most isolates were left out: {some(left_out)}.")
+    if settled:
+        findings.notes.append(
+            f"Where a column varies within an isolate, its first value was kept: {some(settled)}."
+        )
+    return columns
