@@ -1,4 +1,4 @@
-"""Organisms, drugs, expected resistance and inference rules: the CSV files in ``tables/`` and their look-ups."""
+"""Organisms, drugs, expected resistance and inference rules: look-ups in ``tables/``."""
 
 from amrjax.reference.additions import add_rows, reset_tables
 from amrjax.reference.drugs import Drug, all_drugs, drug_name, find_drug, suggest_drugs

@@ -32,7 +32,8 @@ def add_rows(table: str, rows: str | PathLike[str] | Iterable[Mapping[str, objec
     """
     if table not in store.TABLES:
         raise InputError(
-            f"There is no table {table!r}. The tables are {', '.join(store.TABLES)}.{suggest(table, store.TABLES)}"
+            f"There is no table {table!r}. The tables are {', '.join(store.TABLES)}."
+            f"{suggest(table, store.TABLES)}"
         )
     given = store.read_rows(Path(rows)) if isinstance(rows, str | PathLike) else list(rows)
     if not all(isinstance(row, Mapping) for row in given):

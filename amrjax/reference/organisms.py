@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from amrjax.reference.store import AmbiguousName, cached, items, key, nearest, words
 from amrjax.reference.taxonomy import UNKNOWN_ORGANISM, Organism, listed_organisms, organism_rows
@@ -13,15 +14,25 @@ _BELOW_SPECIES = {
     *("subsp", "subspecies", "ssp", "ss", "var", "biovar", "biotype", "type", "str", "strain"),
     *("serovar", "serotype", "serogroup", "sv", "ser", "group"),
 }
-_QUALIFIERS = {"complex", "esbl", "mrsa", "mssa", "mrse", "vre", "cre", "cpe", "kpc", "mdr", "mucoid"}
+_QUALIFIERS = {
+    *("complex", "mucoid", "positive", "producer", "producing"),
+    *("esbl", "mrsa", "mssa", "mrse", "vre", "cre", "cpe", "kpc", "mdr"),
+}
 # With one of these the text denies the organism, names a second one, or names its virus.
-_NOT_A_NAME = {"no", "not", "non", "and", "or", "with", "plus", "versus", "negative", "phage", "virus"}
-_LATIN = re.compile(r"[a-z]{2,}(us|a|um|is|ae|i|ns|es|or|ex|er|on|ense|ale|are|ile|forme|ax|ox|io)")
+_NOT_A_NAME = {
+    *("no", "not", "non", "negative", "neg", "absent", "excluded"),
+    *("and", "or", "with", "plus", "versus", "other", "flora", "phage", "virus"),
+}
+_LATIN = re.compile(r"[a-z]{2,}(us|a|um|is|ae|i|ns|es|or|ar|ex|er|on|ense|ale|are|ile|forme|ax|ox|io)")
+_SEROTYPE = re.compile(r"[a-z]{0,2}\d+[a-z]?")
+_FORMER_GENUS = re.compile(r"^\s*(\w+) *\([A-Z]\w+\) *(?=[a-z])")  # Klebsiella (Enterobacter) aerogenes
+_SEVERAL = re.compile(r"[a-z]\s*[/+&;]\s*[a-z]", re.IGNORECASE)  # Enterococcus faecalis/faecium
 _NO_GROWTH = re.compile(
     r"(no|without) (significant |bacterial |fungal |microbial |aerobic |anaerobic )?growth"
-    r"( detected| seen| obtained| observed| to date)?( (after|at|in) \d+ ?(h|hrs?|hours?|d|days?)( (of )?incubation)?)?"
+    r"( detected| seen| obtained| observed| to date)?"
+    r"( (after |at |in )?\d+ ?(h|hrs?|hours?|d|days?)( (of )?incubation)?)?"
     r"|no (enteric )?(organisms?|pathogens?|bacteria|isolates?)( isolated| found| grown| detected)?"
-    r"|(culture )?(negative|neg|sterile)( culture)?|nogrowth|ng|nsg|ngtd|xxx|xsg|xpa|xep"
+    r"|(culture )?(negative|neg|sterile)( culture)?|nogrowth|nsg|ngtd|xxx|xsg|xpa|xep"
     r"|sin crecimiento|sem crescimento|kein wachstum|geen groei|pas de croissance"
 )
 
@@ -35,7 +46,7 @@ class _Index:
 
 
 @cached
-def organism_index() -> _Index:
+def _index() -> _Index:
     """Return the canonical names by each way of writing them."""
     index = _Index(defaultdict(set), defaultdict(set), defaultdict(set), defaultdict(set))
     for name, row in organism_rows().items():
@@ -53,7 +64,7 @@ def organism_index() -> _Index:
 
 def _named(parts: list[str]) -> set[str]:
     """Return the listed organisms that these words name, in full or with the genus cut short."""
-    index = organism_index()
+    index = _index()
     if found := index.by_spelling.get("".join(parts)):
         return found
     if len(parts) != 2:
@@ -62,48 +73,58 @@ def _named(parts: list[str]) -> set[str]:
 
 
 def _is_suffix(parts: list[str]) -> bool:
-    """Whether these words only narrow down the species before them."""
-    listed = listed_organisms()
-    if any(part in _NOT_A_NAME or part.capitalize() in listed for part in parts):
+    """Return whether these words only narrow down the name before them."""
+    if any(part in _NOT_A_NAME or part.capitalize() in listed_organisms() for part in parts):
         return False
-    for position, part in enumerate(parts):
-        if part in _BELOW_SPECIES:
-            return True
-        subspecies = position == 0 and _LATIN.fullmatch(part)
-        if not (subspecies or part in _QUALIFIERS or re.fullmatch(r"[a-z]{0,2}\d+[a-z]?", part)):
-            return False
-    return True
+    unmarked = takewhile(lambda part: part not in _BELOW_SPECIES, parts)
+    return all(part in _QUALIFIERS or _SEROTYPE.fullmatch(part) for part in unmarked)
+
+
+def _follows_species(parts: list[str]) -> bool:
+    """Return whether these words are a suffix, after a subspecies written without "subsp."."""
+    return _is_suffix(parts) or (_is_epithet(parts[0]) and _is_suffix(parts[1:]))
+
+
+def _is_epithet(word: str) -> bool:
+    return bool(_LATIN.fullmatch(word)) and _is_suffix(["subsp", word])
 
 
 def _with_suffix(parts: list[str]) -> set[str]:
-    """Return the species that the first words name, or its listed serovar that a later word names."""
+    """Return the organism that the first words name, or its listed serovar that a later word names."""
     listed = listed_organisms()
-    for length in range(len(parts) - 1, 1, -1):
-        species = {name for name in _named(parts[:length]) if listed[name].species}
-        if not species:
-            continue
-        suffix = parts[length:]
-        within = {
-            name
-            for part in suffix
-            for name in _named([parts[0], part])
-            if species.intersection(listed[name].taxa)
-        }
-        if _is_suffix(suffix) or (within and len(suffix) == 1):
-            return (within - species) or species
+    if parts[0] == "salmonella" and "bongori" not in parts:
+        # Its thousands of serovars are written where the species would be.
+        parts = ["salmonella", "enterica", "serovar", *parts[1:]]
+    for length in range(len(parts) - 1, 0, -1):
+        named, suffix = _named(parts[:length]), parts[length:]
+        is_species = any(listed[name].species for name in named)
+        if named and (_follows_species(suffix) if is_species else _is_suffix(suffix)):
+            later = {name for part in suffix for name in _named([parts[0], part])} - named
+            return {name for name in later if named.intersection(listed[name].taxa)} or named
     return set()
 
 
+def _genus(word: str) -> Organism | None:
+    organism = listed_organisms().get(word.capitalize())
+    return organism if organism and organism.rank == "genus" else None
+
+
 def _unlisted_species(parts: list[str]) -> Organism | None:
-    genus = listed_organisms().get(parts[0].capitalize())
-    if genus is None or genus.rank != "genus" or len(parts) < 2:
-        return None
-    if not _LATIN.fullmatch(parts[1]) or parts[1] in _NOT_A_NAME or not _is_suffix(parts[2:]):
-        return None
-    if parts[1].capitalize() in listed_organisms():
+    genus = _genus(parts[0])
+    if genus is None or len(parts) < 2 or not _is_epithet(parts[1]) or not _follows_species(parts[2:]):
         return None
     name = f"{genus.name} {parts[1]}"
     return replace(genus, name=name, species=name, rank="species", listed=False, taxa=(name, *genus.taxa))
+
+
+def _spelled(name: str, parts: list[str]) -> set[str]:
+    """Return the organisms for which the whole text is a code, a name or an abbreviation."""
+    index, text = _index(), name.strip()
+    coded = index.by_code.get(text.lower(), set())
+    # WHONET writes its codes in lower case: "cpe" is C. perfringens, but "CPE" is also an abbreviation.
+    if coded and text.islower():
+        return coded
+    return (coded | _named(parts)) or index.by_six_letters.get("".join(parts), set())
 
 
 @cached
@@ -126,21 +147,18 @@ def find_organism(name: str) -> Organism | None:
     >>> find_organism("Serratia nematodiphila").order
     'Enterobacterales'
     """
-    index, listed = organism_index(), listed_organisms()
-    parts = [part for part in words(name) if part not in _ANY_SPECIES]
     if not words(name):
-        return listed[UNKNOWN_ORGANISM]
+        return listed_organisms()[UNKNOWN_ORGANISM]
+    parts = [part for part in words(_FORMER_GENUS.sub(r"\1 ", name)) if part not in _ANY_SPECIES]
     if not parts:
         return None
-    meanings = (
-        index.by_code.get(name.strip().casefold())
-        or _named(parts)
-        or index.by_six_letters.get("".join(parts))
-        or _with_suffix(parts)
-    )
+    meanings = _spelled(name, parts)
+    if not meanings and _SEVERAL.search(name):
+        return _genus(parts[0]) if all(map(_is_epithet, parts[1:])) else None
+    meanings = meanings or _with_suffix(parts)
     if len(meanings) > 1:
         raise AmbiguousName(name, meanings)
-    return listed[next(iter(meanings))] if meanings else _unlisted_species(parts)
+    return listed_organisms()[min(meanings)] if meanings else _unlisted_species(parts)
 
 
 def taxa(name: str) -> tuple[str, ...]:
@@ -179,4 +197,4 @@ def suggest_organisms(name: str) -> list[str]:
     >>> suggest_organisms("Klebsiela pneumonia")[0]
     'Klebsiella pneumoniae'
     """
-    return nearest(name, organism_index().by_spelling)
+    return nearest(name, _index().by_spelling)

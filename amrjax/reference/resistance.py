@@ -48,7 +48,7 @@ def resistance_source(organism: str, drug: str) -> str | None:
 
     Examples
     --------
-    >>> resistance_source("Klebsiella pneumoniae", "AMP")
-    'EUCAST expected phenotypes, table 1'
+    >>> resistance_source("Escherichia coli", "VAN")
+    'EUCAST Expected Resistant Phenotypes 1.2 table 1'
     """
     return _resisted(organism).get(drug)

@@ -104,7 +104,7 @@ def complete(table: str, row: Mapping[str, object]) -> Row:
             )
         if isinstance(value, list | tuple):
             value = "|".join(value)
-        full[column] = "" if value is None or value != value else str(value).strip()
+        full[column] = "" if str(value) in ("None", "nan", "<NA>") else str(value).strip()
     return full
 
 

@@ -1,0 +1,136 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from amrjax.reference import (
+    UNKNOWN_ORGANISM,
+    AmbiguousName,
+    all_organisms,
+    find_organism,
+    is_no_growth,
+    suggest_organisms,
+    taxa,
+)
+from amrjax.reference.store import items
+from amrjax.reference.taxonomy import organism_rows
+
+CONS = "Coagulase-negative Staphylococcus (CoNS)"
+
+
+def test_every_name_synonym_and_code_finds_its_own_row():
+    for name, row in organism_rows().items():
+        for spelling in (name, *items(row["whonet"]), *items(row["synonyms"])):
+            if spelling != "CPE":
+                assert find_organism(spelling).name == name
+            assert not is_no_growth(spelling)
+
+
+def test_species_have_a_whole_taxonomy():
+    assert Counter(organism.rank for organism in all_organisms())["species"] >= 400
+    for organism in all_organisms():
+        if organism.species and organism.kingdom != "Parasites":
+            assert all((organism.genus, organism.family, organism.order, organism.kingdom))
+        assert not {"Gram-positive bacteria", "Gram-negative bacteria"} <= set(organism.taxa)
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        ("Escherichia coli", ["E. coli", "e.coli", "ECO", "esccol", " ESCHERICHIA_COLI ", "E. coli ESBL+"]),
+        ("Escherichia coli", ["Escherichia coli O157:H7", "Escherichia coli strain K-12"]),
+        (
+            "Staphylococcus aureus",
+            ["MRSA", "Staph aureus", "staaur", "S. aureus (MRSA)", "S. aureus ss. aureus"],
+        ),
+        (CONS, ["CoNS", "scn", "Staphylococcus, coagulase negative", "Coagulase-negative staphylococci"]),
+        ("Streptococcus Group B", ["GBS", "Group B Streptococcus", "Streptococcus, beta-haem. Group B"]),
+        (
+            "Klebsiella aerogenes",
+            ["Enterobacter aerogenes", "E. aerogenes", "Klebsiella (Enterobacter) aerogenes"],
+        ),
+        ("Klebsiella pneumoniae", ["Klebsiella pneumoniae subsp. ozaenae", "Klebsiella pneumoniae ozaenae"]),
+        ("Enterococcus", ["Enterococcus sp.", "enterococcus spp", "VRE", "Enterococcus faecalis/faecium"]),
+        ("Salmonella enterica", ["Salmonella Braenderup", "S. Typhimurium", "Salmonella I 4,[5],12:i:-"]),
+        ("Salmonella Typhi", ["Salmonella enterica subsp. enterica serovar Typhi", "S. typhi"]),
+        ("Pseudomonas", ["ps-"]),
+        (UNKNOWN_ORGANISM, ["", "  ", "?", "unknown", "(unknown name)"]),
+    ],
+)
+def test_spellings(name, spellings):
+    assert {find_organism(spelling).name for spelling in spellings} == {name}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "Escherichia phage T4",
+            "Hepatitis B virus",
+            "Blastocystis hominis",
+            "Klebsiela pneumoniae",
+            "spp.",
+        ),
+        *("E. coli + K. pneumoniae", "E.coli and Shigella", "Salmonella/Shigella", "Proteus Klebsiella"),
+        *("Salmonella not isolated", "Candida non-albicans", "Staphylococcus aureus negative", "Mixed flora"),
+    ],
+)
+def test_nothing_is_guessed(name):
+    assert find_organism(name) is None
+    assert taxa(name) == (name,)
+
+
+@pytest.mark.parametrize("name", ["S. intermedius", "entfae", "M. bovis", "CPE"])
+def test_an_abbreviation_with_several_meanings_is_refused(name):
+    with pytest.raises(AmbiguousName) as caught:
+        find_organism(name)
+    assert len(caught.value.candidates) == 2
+    assert taxa(name) == (name,)
+
+
+def test_an_unlisted_species_keeps_its_name_and_takes_its_genus():
+    organism = find_organism("ENTEROCOCCUS  dispar")
+    assert (organism.name, organism.gram, organism.listed) == ("Enterococcus dispar", "positive", False)
+    assert organism.taxa[1:] == taxa("Enterococcus")
+    assert find_organism(organism.name) == organism
+
+
+def test_a_parasite_is_not_a_bacterium():
+    for name in ("Plasmodium vivax", "P. vivax", "Entamoeba coli", "Plasmodium cynomolgi"):
+        assert (find_organism(name).kingdom, find_organism(name).gram) == ("Parasites", None)
+
+
+def test_taxa_run_from_specific_to_general():
+    assert taxa("sep")[:3] == ("Staphylococcus epidermidis", CONS, "Staphylococcus")
+    assert taxa("GBS")[1:3] == ("Streptococcus agalactiae", "Streptococcus Group A, B, C, G")
+    for organism in all_organisms():
+        for position, taxon in enumerate(organism.taxa):
+            assert set(taxa(taxon)) <= set(organism.taxa[position:])
+
+
+def test_contaminants_are_inherited_with_exceptions():
+    likely = ["CoNS", "S. hominis", "Bacillus subtilis", "Corynebacterium imitans", "C. acnes"]
+    pathogens = ["S. aureus", "S. lugdunensis", "B. anthracis", "C. diphtheriae", "Staphylococcus", "unknown"]
+    assert all(find_organism(name).contaminant for name in likely)
+    assert not any(find_organism(name).contaminant for name in pathogens)
+
+
+def test_no_growth():
+    assert all(
+        map(is_no_growth, ["No growth", "NO GROWTH AFTER 48 HOURS", "xxx", "Culture negative", "sterile"])
+    )
+    assert not any(map(is_no_growth, ["", "unknown", "Gram negative", "No growth of MRSA; E. coli isolated"]))
+
+
+def test_suggestions():
+    assert suggest_organisms("Staphylococcus aureas")[0] == "Staphylococcus aureus"
+    assert suggest_organisms("ward") == []
+
+
+@given(
+    st.lists(st.sampled_from(["Salmonella", "E.", "coli", "sp", "Serratia", "/", "(", "rara"]) | st.text())
+)
+def test_a_found_name_is_canonical(words):
+    name = taxa(" ".join(words))[0]
+    assert taxa(name)[0] == name
