@@ -13,6 +13,7 @@ from amrjax.isolates.cells import Cells
 from amrjax.isolates.files import Sheet
 from amrjax.isolates.findings import Findings, Memo, Unknown, counted, some
 from amrjax.isolates.names import DrugName, ambiguity, drug_advice
+from amrjax.isolates.plan import DrugColumn
 from amrjax.isolates.results import (
     SUFFIXES,
     Reading,
@@ -22,7 +23,6 @@ from amrjax.isolates.results import (
     read_results,
     with_sign,
 )
-from amrjax.isolates.plan import DrugColumn
 from amrjax.isolates.values import fold
 from amrjax.reference import drug_name
 

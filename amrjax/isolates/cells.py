@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from amrjax.isolates.values import is_blank
+
 
 def text_of(value: Any) -> str:
     """Spell a cell as a CSV file would: 4.0 is ``"4"``, and midnight is not shown."""
@@ -75,3 +77,22 @@ class Cells:
     def first_row(self, index: int) -> int:
         """The position of the first row that holds ``texts[index]``."""
         return int(np.argmax(self.codes == index))
+
+
+def identifiers(column: pd.Series) -> np.ndarray:
+    """A code per row for its identifier, or -1 where it is missing or a placeholder such as NA."""
+    codes, values = factorize(column)
+    if values.dtype.kind in "biufmM":
+        return codes.astype(np.int64)
+    texts = values.astype(str)
+    trimmed = texts.str.strip()
+    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed)[0]
+    # Placeholders have no digit, which spares a look at nearly every real identifier.
+    suspects = np.flatnonzero(~trimmed.str.contains("[0-9]"))
+    merged[suspects[np.array([is_blank(text) for text in trimmed[suspects]], bool)]] = -1
+    return np.append(merged, -1)[codes]
+
+
+def combine(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Number the distinct pairs of two codes, in the order in which they appear."""
+    return pd.factorize(groups.astype(np.int64) * (int(codes.max()) + 2) + codes + 1)[0]

@@ -9,7 +9,7 @@ from amrjax.errors import InputError, suggest
 from amrjax.isolates.findings import memo_of
 from amrjax.isolates.layouts import drug_header, layout_of
 from amrjax.isolates.names import ambiguity, drug_code
-from amrjax.isolates.results import has_categories, has_mics
+from amrjax.isolates.results import has_categories, has_mics, too_many
 from amrjax.isolates.values import fold, interval
 from amrjax.reference import drug_name, suggest_drugs
 
@@ -31,6 +31,23 @@ def _drugs(table: pd.DataFrame, suffix: str) -> list[str]:
     return [stem for stem in stems if _usable(table, stem, suffix) and not ambiguity(stem)]
 
 
+def _one_sided(table: pd.DataFrame, stem: str) -> str:
+    """Why a drug's categories are a biased sample, if ``interpret`` left many censored MICs without one."""
+    labels = memo_of(table).undecided.get(stem)
+    if not labels or not _usable(table, stem, "_mic"):
+        return ""
+    missing = table[stem].isna()
+    lost = int((missing & table[f"{stem}_mic"].isin(labels)).sum())
+    total = lost + int((~missing).sum())
+    if not too_many(lost, total):
+        return ""
+    return (
+        f"{lost:,} of {total:,} results for {drug_name(stem)} are MICs that span a breakpoint "
+        f"({', '.join(labels)}), so the rest would give a biased percentage. Use breakpoints that lie "
+        "within the panel, or leave out the laboratories or years that used it."
+    )
+
+
 def category_drugs(table: pd.DataFrame) -> list[str]:
     """Return the usable drugs that have an S/I/R column in a table from `read`.
 
@@ -40,7 +57,7 @@ def category_drugs(table: pd.DataFrame) -> list[str]:
     >>> category_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
     ['MEM']
     """
-    return _drugs(table, "")
+    return [stem for stem in _drugs(table, "") if not _one_sided(table, stem)]
 
 
 def mic_drugs(table: pd.DataFrame) -> list[str]:
@@ -169,14 +186,14 @@ def resolve_regimen(table: pd.DataFrame, text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(agents))
 
 
-def _column(table: pd.DataFrame, drug: str, suffix: str) -> pd.Categorical | None:
+def _column(table: pd.DataFrame, drug: str, suffix: str) -> pd.Series | None:
     stem = (
         drug
         if _usable(table, _text(drug, "drug"), suffix) and not ambiguity(drug)
         else resolve_drug(table, drug)
     )
     if _usable(table, stem, suffix):
-        return table[stem + suffix].array
+        return table[stem + suffix]
     if problem := memo_of(table).unusable.get(stem + suffix):
         raise InputError(problem)
     return None
@@ -197,7 +214,9 @@ def category_codes(table: pd.DataFrame, drug: str) -> np.ndarray:
             f"{drug!r} has MICs but no S/I/R results. Make them from your breakpoint table, with "
             "amrjax.interpret(isolates, breakpoints)."
         )
-    return column.codes
+    if problem := _one_sided(table, str(column.name)):
+        raise InputError(problem)
+    return column.array.codes
 
 
 def mic_intervals(table: pd.DataFrame, drug: str) -> tuple[np.ndarray, np.ndarray]:
@@ -219,10 +238,13 @@ def mic_intervals(table: pd.DataFrame, drug: str) -> tuple[np.ndarray, np.ndarra
     [[-inf, -3.0], [0.0, 1.0], [2.0, inf]]
     """
     column = _column(table, drug, "_mic")
-    if column is None or not len(column.categories):
+    if column is None or not len(column.cat.categories):
         raise InputError(f"{drug!r} has no MICs in this table. Those with MICs: {_with_mics(table)}.")
-    bounds, place = np.unique([interval(label) for label in column.categories], axis=0, return_inverse=True)
-    return np.append(place, -1).astype(column.codes.dtype).take(column.codes), bounds
+    bounds, place = np.unique(
+        [interval(label) for label in column.cat.categories], axis=0, return_inverse=True
+    )
+    codes = column.array.codes
+    return np.append(place, -1).astype(codes.dtype).take(codes), bounds
 
 
 def _with_mics(table: pd.DataFrame) -> str:

@@ -83,6 +83,7 @@ def _find_header(rows: list[list[str]], score: Score) -> tuple[tuple[int, int], 
 def _header(rows: list[list[str]], at: int) -> tuple[list[str], int]:
     """The column names, and the position of the first row of data."""
     names, below = rows[at], rows[at + 1] if at + 1 < len(rows) else []
+    below = ["" if part == name else part for part, name in zip_longest(below, names, fillvalue="")]
     if not (any(below) and all(_SUBHEADER.fullmatch(cell) for cell in below if cell)):
         return names, at + 1
     # A second header row (MIC, SIR, mg/L) qualifies the name above it, which may span several columns.
@@ -93,16 +94,25 @@ def _header(rows: list[list[str]], at: int) -> tuple[list[str], int]:
     return joined, at + 2
 
 
+def _page(page: Any) -> list[list[str]]:
+    rows = [[*map(text_of, row)] for row in page.to_python(skip_empty_area=False)]
+    # A cell merged down several rows, such as a ward's name, belongs to each of them.
+    for (top, left), (bottom, _) in page.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
 def _workbook(data: bytes, score: Score, sheet: str | None) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         titles = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         if sheet is not None and sheet not in titles:
             raise InputError(f"it has no sheet {sheet!r}, only {titles}.")
         pages = {
-            title: [[*map(text_of, row)] for row in book.get_sheet_by_name(title).to_python(False)]
+            title: _page(book.get_sheet_by_name(title, load_merged_cells=True))
             for title in ([sheet] if sheet else titles)
         }
     except CalamineError as error:

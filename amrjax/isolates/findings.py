@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -23,6 +24,7 @@ class Memo(NamedTuple):
     unusable: dict[str, str]  # a drug's column that could not be made -> why
     not_drugs: list[str]  # columns whose content was looked at already
     untouched: list[str]  # columns that the user said to leave alone
+    undecided: dict[str, list[str]]  # a drug -> its MICs that span one of the user's breakpoints
 
     def attach(self, table: pd.DataFrame) -> None:
         # One string: pandas deep-copies attrs at every operation, and writes them to Parquet as JSON.
@@ -31,7 +33,7 @@ class Memo(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _decoded(text: str | None) -> Memo:
-    return Memo(*json.loads(text)) if text else Memo({}, {}, [], [])
+    return Memo(*json.loads(text)) if text else Memo({}, {}, [], [], {})
 
 
 def memo_of(table: pd.DataFrame) -> Memo:
@@ -61,6 +63,8 @@ class Findings:
     unknown: list[Unknown] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    # Each spelling, its meaning and its rows. Counting costs a pass that only ``check`` needs.
+    organisms: Callable[[], list[tuple[str, str, int]]] = list
 
     def summary(self) -> list[str]:
         lines = list(self.notes)

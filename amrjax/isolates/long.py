@@ -9,9 +9,9 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates.assembly import Assembly, describe
-from amrjax.isolates.cells import Cells, factorize
-from amrjax.isolates.findings import Findings, counted, some
+from amrjax.isolates.cells import Cells, combine, factorize, identifiers
 from amrjax.isolates.files import Sheet
+from amrjax.isolates.findings import Findings, counted, some
 from amrjax.isolates.layouts import VALUE_ROLES
 from amrjax.isolates.names import Aliases
 from amrjax.isolates.plan import DrugColumn, Plan
@@ -24,25 +24,6 @@ _UNITS = {
     "mm": re.compile(r"^(mm|dd|kb|d)$|dis[kc]|kirby|zone"),
     "mg/L": re.compile(r"g ?/ ?m?l|\bmic\b|dilution|e.?test|gradient"),
 }
-
-
-def identifiers(column: pd.Series) -> np.ndarray:
-    """A code per row for its identifier, or -1 where it is missing or a placeholder such as NA."""
-    codes, values = factorize(column)
-    if values.dtype.kind in "biufmM":
-        return codes.astype(np.int64)
-    texts = values.astype(str)
-    trimmed = texts.str.strip()
-    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed)[0]
-    # Placeholders have no digit, which spares a look at nearly every real identifier.
-    suspects = np.flatnonzero(~trimmed.str.contains("[0-9]"))
-    merged[suspects[np.array([is_blank(text) for text in trimmed[suspects]], bool)]] = -1
-    return np.append(merged, -1)[codes]
-
-
-def combine(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Number the distinct pairs of two codes, in the order in which they appear."""
-    return pd.factorize(groups.astype(np.int64) * (int(codes.max()) + 2) + codes + 1)[0]
 
 
 def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,8 +10,8 @@ import pandas as pd
 from amrjax import reference
 from amrjax.errors import InputError
 from amrjax.isolates.cells import Cells, text_of
-from amrjax.isolates.findings import Findings, Unknown, counted, some
 from amrjax.isolates.files import Sheet
+from amrjax.isolates.findings import Findings, Unknown, counted, some
 from amrjax.isolates.values import fold, is_blank, understand
 from amrjax.reference import UNKNOWN_ORGANISM, AmbiguousName
 
@@ -37,12 +37,17 @@ def drug_code(name: str, system: str | None = None) -> str | None:
     return drug.code if drug else None
 
 
-def organism_name(name: str) -> str | None:
-    """The canonical name of an organism; None if it is unknown or ambiguous."""
+def known_organism(name: str) -> reference.Organism | None:
+    """The organism that a name stands for; None if it is unknown or ambiguous."""
     try:
-        organism = reference.find_organism(name)
+        return reference.find_organism(name)
     except AmbiguousName:
         return None
+
+
+def organism_name(name: str) -> str | None:
+    """The canonical name of an organism; None if it is unknown or ambiguous."""
+    organism = known_organism(name)
     return organism.name if organism else None
 
 
@@ -126,6 +131,11 @@ def read_organisms(
         if name is None and alias is None:
             unknown.append(index)
         names.append(name or spellings.setdefault(fold(text), " ".join(text.split())))
+    findings.organisms = lambda: [
+        (text, name or "no growth", count)
+        for text, name, count in zip(cells.texts, names, cells.counts.tolist(), strict=True)
+        if count
+    ]
     if not quiet:
         used = sorted((each for each in unknown if cells.counts[each]), key=lambda each: -cells.counts[each])
         for rank, index in enumerate(used):
@@ -147,8 +157,8 @@ def read_organisms(
 def organism_column(column: pd.Series, cells: Cells, names: list[str | None]) -> pd.Series | pd.Categorical:
     """The canonical organism column, which is ``column`` itself if that is canonical already."""
     blanks = cells.codes.min() < 0
-    if isinstance(column.dtype, pd.CategoricalDtype) and not blanks:
-        if names[:-1] == column.dtype.categories.tolist():
-            return column
+    categories = column.dtype.categories.tolist() if isinstance(column.dtype, pd.CategoricalDtype) else None
+    if not blanks and names[:-1] == categories:
+        return column
     used = {name for name in (names if blanks else names[:-1]) if name is not None}
     return cells.relabel(names, pd.CategoricalDtype(sorted(used)))

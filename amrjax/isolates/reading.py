@@ -80,12 +80,13 @@ def read(
     """
     table, findings = examine(source, columns, aliases, dayfirst, sheet)
     if not findings.has_results:
-        raise InputError(_no_drugs(table, findings))
+        raise InputError(no_drugs(table, findings))
     warn(findings.summary())
     return table
 
 
-def _no_drugs(table: pd.DataFrame, findings: Findings) -> str:
+def no_drugs(table: pd.DataFrame, findings: Findings) -> str:
+    """Explain a table with no results."""
     if zones := [repr(name) for name, taken in findings.columns.items() if "disk zones" in taken]:
         return (
             f"The only results are disk zones ({some(zones)}), which amrjax does not interpret. Export S/I/R or "
@@ -156,7 +157,7 @@ def examine(
         if name not in (stem + s for s in SUFFIXES.values())
     }
     others = sorted(str(name) for name in table if name not in results and name not in plan.drugs)
-    Memo(memo.names | names, assembly.unusable, others, sorted(plan.untouched)).attach(table)
+    Memo(memo.names | names, assembly.unusable, others, sorted(plan.untouched), memo.undecided).attach(table)
     return table, findings
 
 

@@ -25,6 +25,11 @@ class Reading:
     problem: str = ""
 
 
+def too_many(lost: int, total: int) -> bool:
+    """Whether lost results are too many to pass over. They are seldom random, and may be every R."""
+    return lost >= 10 and lost > total / 5
+
+
 def has_categories(column: pd.Series) -> bool:
     """Whether ``column`` is a canonical S/I/R column."""
     dtype = column.dtype
@@ -123,8 +128,7 @@ def read_results(cells: Cells, holds: str, meanings: dict[str, str], *, strict: 
     if unreadable and not problem:
         bad = cells.counts[unreadable].sum()
         filled = cells.counts[[value != Value() for value in values]].sum()
-        # Unread spellings are seldom random: they may be every resistant result.
-        if strict or bad > filled / 2 or (bad > filled / 5 and bad >= 10):
+        if strict or bad > filled / 2 or too_many(bad, filled):
             commonest = sorted(unreadable, key=lambda at: -cells.counts[at])
             examples = some([repr(cells.texts[at]) for at in commonest])
             problem = f"{bad:,} of its {filled:,} values are neither S/I/R nor MICs: {examples}"

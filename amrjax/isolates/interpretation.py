@@ -1,0 +1,185 @@
+"""MICs to categories."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.breakpoints import Breakpoint, Breakpoints, read_breakpoints, site_parts
+from amrjax.isolates.cells import Cells
+from amrjax.isolates.drugs import mic_drugs
+from amrjax.isolates.files import Source
+from amrjax.isolates.findings import counted, memo_of, some, warn
+from amrjax.isolates.reading import read
+from amrjax.isolates.results import CATEGORY_DTYPE, has_categories
+from amrjax.isolates.selection import required
+from amrjax.isolates.values import CATEGORIES, interval, parse_mic
+
+_S, _R = CATEGORIES.index("S"), CATEGORIES.index("R")
+_Span = tuple[int, int]
+
+
+def _span(label: str, point: Breakpoint, strict: bool) -> _Span:
+    """The lowest and highest category that an MIC could be in."""
+    lower, upper = interval(label)
+    # On a doubling panel, CLSI's R >= 16 is EUCAST's R > 8.
+    resistant_above = point.r if strict else max(point.s, math.ceil(point.r) - 1)
+    # An exact reading counts as its own value.
+    least = upper if math.isfinite(lower + upper) else max(lower, -99) + 1e-6
+    lowest, highest = (
+        _S if mic <= point.s else _R if mic > resistant_above else CATEGORIES.index(point.middle)
+        for mic in (least, upper)
+    )
+    return lowest, highest
+
+
+def _judge(drug: str, label: str, point: Breakpoint) -> _Span:
+    value = parse_mic(label)
+    if drug == "SXT" and value.number in (10, 20, 40, 80, 160, 320, 640):
+        # Some instruments add both components: 20 is 1/19. Breakpoints are for trimethoprim.
+        label = f"{value.sign}{value.number / 20:g}"
+    rules = (True, False) if point.strict is None else (point.strict,)
+    first, *other = {_span(label, point, strict) for strict in rules}
+    if any(span != first and (span[0] == span[1] or first[0] == first[1]) for span in other):
+        raise InputError(
+            f"An MIC of {label} for {drug} depends on whether {point.place} means R > or R >=. "
+            "Add a guideline column, or pass guideline='EUCAST' (R >) or guideline='CLSI' (R >=)."
+        )
+    return first
+
+
+def _sites(table: pd.DataFrame, site: str | None, points: Breakpoints) -> Cells:
+    if not isinstance(site, str | None):
+        raise InputError(f"site= is a site's name or a column's, not {type(site).__name__}.")
+    if site in table.columns:
+        return Cells.of(table[site])
+    if site is not None and not site_parts(site) <= points.sites:
+        raise InputError(
+            f"site={site!r} is neither a column nor a site of the breakpoint table, whose sites are "
+            f"{sorted(points.sites)}.{suggest(site, points.sites)}"
+        )
+    return Cells(np.zeros(len(table), np.int8), [site or "", ""])
+
+
+def interpret(
+    isolates: Source, breakpoints: Source, *, site: str | None = None, guideline: str | None = None
+) -> pd.DataFrame:
+    """Turn MICs into S, I and R by a breakpoint table that you supply.
+
+    A censored MIC gets a category only if its whole interval lies in it. The result replaces any reported
+    category. Where there is none, the reported category stays unless the MIC rules it out.
+
+    Parameters
+    ----------
+    isolates : DataFrame or path
+    breakpoints : DataFrame or path
+        Columns ``organism`` (any taxon; empty for all), ``drug``, ``breakpoint_S`` and ``breakpoint_R`` in
+        mg/L, ``guideline`` (EUCAST for R >, CLSI for R >=), and optionally ``site``.
+    site : str, optional
+        A site of the breakpoint table, such as ``"meningitis"`` or ``"uti"``, or a column of ``isolates`` that
+        gives one per isolate. Without it, only breakpoints for ordinary systemic treatment apply.
+    guideline : str, optional
+        Which to use, if the table has several or names none.
+
+    Returns
+    -------
+    DataFrame
+        The canonical table, with an S/I/R column for each drug that has MICs and a breakpoint.
+
+    Warns
+    -----
+    InputWarning
+        Once, counting the MICs that got no category and the reported categories that changed.
+
+    Examples
+    --------
+    >>> limits = pd.DataFrame({"organism": ["Enterobacterales"], "drug": "MEM", "S <=": 2, "R >": 8})
+    >>> mics = pd.DataFrame({"organism": "E. coli", "meropenem": ["<=0.25", "8", ">8"]})
+    >>> interpret(mics, limits)["MEM"].tolist()
+    ['S', 'I', 'R']
+    """
+    table, points = read(isolates), read_breakpoints(breakpoints, guideline)
+    drugs = mic_drugs(table)
+    if not drugs:
+        raise InputError(
+            " ".join(["The table has no usable MICs to interpret.", *memo_of(table).unusable.values()])
+        )
+    contexts = _sites(table, site, points)
+    if "organism" in table.columns or any(taxon for rows in points.rows.values() for taxon in rows):
+        contexts = Cells.of(required(table, "organism", "interpret")).join(contexts, "{}\0{}".format)
+    else:
+        contexts = Cells(contexts.codes, [f"\0{text}" for text in contexts.texts])
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    undecided = {}
+    for drug in drugs:
+        mics = table[f"{drug}_mic"].array
+        lowest, highest = _spans(drug, mics, contexts, points, tallies)
+        if (lowest < 0).all():
+            continue
+        reported = _reported(table, drug)
+        # Dropping a reported S for "<=2" and keeping every R would leave a sample that looks resistant.
+        stays = (lowest < 0) | ((lowest <= reported) & (reported <= highest))
+        codes = np.where(lowest == highest, lowest, -1)
+        codes = np.where(stays, reported, codes)
+        table[drug] = pd.Categorical.from_codes(codes, dtype=CATEGORY_DTYPE)
+        left = (lowest < highest) & (codes < 0)
+        undecided[drug] = mics.categories[np.unique(mics.codes[left])].tolist()
+        tallies["left"][drug] = int(left.sum())
+        tallies["kept"][drug] = int(((lowest < highest) & stays).sum())
+        tallies["changed"][drug] = int(((reported >= 0) & (codes != reported)).sum())
+    if not undecided:
+        raise InputError(" ".join(["No breakpoint applies to any MIC.", *_summary(tallies)]))
+    warn(_summary(tallies))
+    memo = memo_of(table)
+    memo._replace(undecided=memo.undecided | undecided).attach(table)
+    return read(table)
+
+
+def _reported(table: pd.DataFrame, drug: str) -> np.ndarray:
+    """The categories that ``table`` has for a drug, making room for its column if it has none."""
+    if drug in table.columns and has_categories(table[drug]):
+        return table[drug].array.codes
+    if drug in table.columns:
+        table.insert(table.columns.get_loc(drug), f"{drug} (unreadable)", table[drug])
+    else:
+        table.insert(table.columns.get_loc(f"{drug}_mic"), drug, -1)
+    return np.full(len(table), -1, np.int8)
+
+
+def _spans(
+    drug: str, mics: pd.Categorical, contexts: Cells, points: Breakpoints, tallies: dict[str, Counter[str]]
+) -> np.ndarray:
+    """Each row's lowest and highest category, or -1: judged once per organism, site and MIC."""
+    labels = mics.categories.tolist()
+    width = len(labels) + 1
+    cells = contexts.codes.astype(np.intp) % len(contexts.texts) * width + mics.codes + 1
+    counts = np.bincount(cells, minlength=len(contexts.texts) * width).reshape(-1, width)[:, 1:]
+    spans = np.full((2, len(counts), width), -1, np.int8)
+    for context in np.flatnonzero(counts.any(axis=1)):
+        organism, site = contexts.texts[context].split("\0", 1)
+        point = points.find(drug, organism, site_parts(site))
+        if point is None:
+            kind = "site" if points.candidates(drug, organism) else "none"
+            tallies[kind][f"{drug} in {organism or 'any organism'}"] += int(counts[context].sum())
+            continue
+        for at in np.flatnonzero(counts[context]):
+            spans[:, context, at + 1] = _judge(drug, labels[at], point)
+    return spans.reshape(2, -1).take(cells, axis=1)
+
+
+def _summary(tallies: dict[str, Counter[str]]) -> list[str]:
+    says = {
+        "left": ("censored MIC", "spanning a breakpoint, and left with no category"),
+        "kept": ("censored MIC", "spanning a breakpoint, and left with the reported category"),
+        "none": ("MIC", "with no breakpoint"),
+        "site": ("MIC", "with breakpoints for other sites only (see site=)"),
+        "changed": ("reported result", "changed or removed"),
+    }
+    return [
+        f"{counted(tally.total(), says[kind][0])} {says[kind][1]}: "
+        f"{some([f'{name} ({count:,})' for name, count in tally.most_common() if count])}."
+        for kind, tally in tallies.items()
+        if tally.total()
+    ]
