@@ -11,9 +11,10 @@ import pandas as pd
 
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.cells import text_of
-from amrjax.isolates.files import Sheet, Source, load
+from amrjax.isolates.files import Source, load
 from amrjax.isolates.findings import some
 from amrjax.isolates.names import drug_code, organism_name
+from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.values import dilution, fold, is_blank, understand
 from amrjax.reference import UNKNOWN_ORGANISM, taxa
 

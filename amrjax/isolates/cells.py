@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from amrjax.isolates.values import is_blank
+
+_NULL = 255  # no letter of UTF-8, and -1 as an int8
 
 
 def text_of(value: Any) -> str:
@@ -23,10 +26,38 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _letters(column: pd.Series) -> tuple[np.ndarray, pd.Index] | None:
+    """Factorize Arrow text of single letters, as S/I/R is, from its bytes. Hashing costs three times more."""
+    texts = pa.array(column)
+    width = {pa.string(): np.int32, pa.large_string(): np.int64}.get(texts.type)
+    if width is None or len(texts) < 2000:
+        return None
+    pieces = []
+    for chunk in filter(len, getattr(texts, "chunks", [texts])):
+        _, offsets, data = chunk.buffers()
+        ends = np.frombuffer(offsets, width, len(chunk) + 1, chunk.offset * width().nbytes)
+        lengths = ends[1:] - ends[:-1]
+        if lengths.max() > 1:
+            return None
+        piece = lengths.astype(np.uint8)
+        if data is not None and data.size:
+            piece *= np.frombuffer(data, np.uint8).take(ends[:-1], mode="clip")
+        if chunk.null_count:
+            piece |= chunk.is_null().to_numpy(zero_copy_only=False).view(np.uint8) * np.uint8(_NULL)
+        pieces.append(piece)
+    letters = b"".join(pieces)
+    early = set(letters[:1000])
+    present = sorted(early.union(letters.translate(None, bytes(early))) - {_NULL})
+    codes = letters.translate(bytes.maketrans(bytes(present), bytes(range(len(present)))))
+    return np.frombuffer(codes, np.int8), pd.Index([chr(byte).strip("\0") for byte in present], dtype=object)
+
+
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return a code per row, -1 where missing, and the values that the codes stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
+    if isinstance(column.array, pd.arrays.ArrowExtensionArray) and (letters := _letters(column)):
+        return letters
     try:
         return pd.factorize(column)
     except TypeError:  # cells that hold lists
@@ -52,7 +83,13 @@ class Cells:
 
     def spread(self, per_text: Sequence[Any] | np.ndarray, dtype: Any = None) -> np.ndarray:
         """Turn a value per text into a value per row."""
-        return np.asarray(per_text, dtype).take(self.codes)
+        table = np.asarray(per_text, dtype)
+        if table.itemsize == self.codes.itemsize == 1:
+            # ``take`` would first widen every code to 64 bits.
+            by_byte = table.take(np.arange(256).astype(np.int8), mode="clip")
+            by_byte[-1] = table[-1]
+            return np.frombuffer(bytearray(self.codes.data).translate(by_byte.tobytes()), table.dtype)
+        return table.take(self.codes)
 
     def relabel(self, labels: Sequence[str | None], dtype: pd.CategoricalDtype) -> pd.Categorical:
         """The categorical that has ``labels[i]`` wherever the column has ``texts[i]``."""

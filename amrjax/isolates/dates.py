@@ -21,6 +21,7 @@ _TIME = (
     r"(?is)^(?P<day>.*?)(?:[T ,_:]+(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))?"
     r"\s*(?P<half>[ap]m)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
+_ISO = re.compile("([0-9]{4})-([0-9]{2})-([0-9]{2})")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 _Readings = tuple[date | None, ...]
@@ -47,6 +48,8 @@ def _date(year: str, month: str | int, day: str) -> date | None:
 @lru_cache(maxsize=1 << 16)
 def _readings(text: str) -> _Readings:
     """The date that ``text`` is under each order of day, month and year."""
+    if iso := _ISO.fullmatch(text):
+        return (_date(*iso.groups()),) * len(_ORDERS)
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\b(of|de)\b", "", _WEEKDAY.sub("", fold(text)))
     numbers, words = re.findall("[0-9]+", text), re.findall("[a-z]+", text)
     only = None

@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +13,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from amrjax.errors import InputWarning
+from amrjax.isolates.cells import Cells
 
 _MOST_NAMED = 5
+# Finding a first row or a suggestion is a search, so a column of free text gets them for its commonest only.
+MOST_DETAILED = 30
 
 
 class Memo(NamedTuple):
@@ -44,7 +47,7 @@ def memo_of(table: pd.DataFrame) -> Memo:
 class Unknown(NamedTuple):
     """A value or name that was not understood."""
 
-    kind: str  # "value", "organism" or "drug"
+    kind: str  # "value", "refused" (a value of an unusable column), "organism" or "drug"
     column: str
     value: str
     count: int  # type: ignore[assignment]
@@ -59,16 +62,32 @@ class Findings:
     layout: str = ""
     rows: int = 0
     has_results: bool = False
+    read_before: bool = False
     columns: dict[str, str] = field(default_factory=dict)
     unknown: list[Unknown] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    # Each spelling, its meaning and its rows. Counting costs a pass that only ``check`` needs.
+    # Counting and suggesting cost a pass over the rows, which is made only for a report that shows them.
+    unknown_names: list[Callable[[], list[Unknown]]] = field(default_factory=list)
     organisms: Callable[[], list[tuple[str, str, int]]] = list
 
+    def unreadable(
+        self, kind: str, column: str, cells: Cells, texts: Sequence[int], place: Callable[[int], str]
+    ) -> None:
+        """Record the texts of ``cells`` at these positions, the commonest with the row where they start."""
+        for rank, at in enumerate(sorted(texts, key=lambda at: -cells.counts[at])):
+            first = place(cells.first_row(at)) if rank < MOST_DETAILED else ""
+            self.unknown.append(Unknown(kind, column, cells.texts[at], int(cells.counts[at]), first))
+
+    def not_understood(self, *, names: bool) -> list[Unknown]:
+        """Values, and names if asked for, the commonest first."""
+        found = self.unknown + [each for find in (self.unknown_names if names else ()) for each in find()]
+        return sorted(found, key=lambda each: -each.count)
+
     def summary(self) -> list[str]:
+        """The lines of the warning."""
         lines = list(self.notes)
-        ranked = sorted(self.unknown, key=lambda each: -each.count)
+        ranked = [each for each in self.not_understood(names=not self.read_before) if each.kind != "refused"]
         if values := [each for each in ranked if each.kind == "value"]:
             cells = some([f"{e.value!r} in {e.column!r} ({e.count:,}, first at {e.first})" for e in values])
             total = counted(sum(each.count for each in values), "cell")

@@ -1,8 +1,6 @@
 """Tables with a row per isolate and drug."""
 
 import re
-from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +8,12 @@ import pandas as pd
 from amrjax.errors import InputError
 from amrjax.isolates.assembly import Assembly, describe
 from amrjax.isolates.cells import Cells, combine, factorize, identifiers
-from amrjax.isolates.files import Sheet
 from amrjax.isolates.findings import Findings, counted, some
-from amrjax.isolates.layouts import VALUE_ROLES
+from amrjax.isolates.layouts import TEST_ROLES, VALUE_ROLES
 from amrjax.isolates.names import Aliases
 from amrjax.isolates.plan import DrugColumn, Plan
 from amrjax.isolates.results import SUFFIXES, with_sign
+from amrjax.isolates.sheets import Columns, Sheet
 from amrjax.isolates.values import Value, fold, is_blank, understand
 from amrjax.reference import UNKNOWN_ORGANISM
 
@@ -37,9 +35,7 @@ def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np
     return first, varies
 
 
-def number_isolates(
-    frame: dict[Hashable, pd.Series], plan: Plan, sheet: Sheet, findings: Findings
-) -> np.ndarray:
+def _number_isolates(frame: Columns, plan: Plan, sheet: Sheet, findings: Findings) -> np.ndarray:
     """Say which isolate each row belongs to."""
     ids = {
         role: identifiers(frame[plan.roles[role]]) for role in ("isolate", "specimen") if role in plan.roles
@@ -92,10 +88,35 @@ def _with_unit(value: str, how: str) -> str:
     return f"{said.label} {unit} {said.category or ''}".strip()
 
 
-def read_long(
-    frame: dict[Hashable, pd.Series], plan: Plan, aliases: Aliases, groups: np.ndarray, assembly: Assembly
-) -> None:
-    """Feed each drug's rows of each column of values to ``assembly``."""
+def read_long(frame: Columns, plan: Plan, aliases: Aliases, assembly: Assembly) -> tuple[Columns, int]:
+    """Feed the results to ``assembly``. Return the other columns with a row per isolate, and their length."""
+    groups = _number_isolates(frame, plan, assembly.sheet, assembly.findings)
+    sources = _sources(frame, plan)
+    for name, rows in _rows_by_drug(Cells.of(frame[plan.roles["drug"]])).items():
+        parts = {role: source.take(rows) for role, source in sources.items()}
+        if not name:
+            _report_orphans(parts, rows, assembly)
+            continue
+        drug, suffixes = aliases.drug(name, plan.layout.codes), set()
+        # Empty sources are passed over, but a drug that has only those keeps a column.
+        filled = [role for role, part in parts.items() if any(understand(t) != Value() for t in part.texts)]
+        for role in filled or list(parts)[:1]:
+            header, holds = plan.roles[role], _HOLDS[role]
+            reading = assembly.read(header, DrugColumn(drug, holds), parts[role], rows)
+            for suffix, results in reading.columns.items():
+                assembly.add(drug.stem + suffix, header, drug, results, groups[rows])
+                suffixes.add(suffix)
+            if reading.problem:
+                raw = pd.Categorical(parts[role].spread([text or None for text in parts[role].texts], object))
+                assembly.keep_raw(drug.stem + SUFFIXES[holds], raw, groups[rows])
+        assembly.findings.columns[f"{plan.roles['drug']} = {name}"] = describe(drug, suffixes)
+    tests = [name for role, name in plan.roles.items() if role in TEST_ROLES]
+    others = {name: column for name, column in frame.items() if name not in tests}
+    return _per_isolate(others, plan, groups, assembly.findings), int(groups.max()) + 1
+
+
+def _sources(frame: Columns, plan: Plan) -> dict[str, Cells]:
+    """Each column of values, with its row's sign and unit written into it."""
     cells = {
         role: Cells.of(frame[plan.roles[role]])
         for role in (*VALUE_ROLES, "sign", "unit", "method")
@@ -111,35 +132,16 @@ def read_long(
         for extra, join in (("sign", with_sign), ("unit", _with_unit), ("method", _with_unit)):
             if extra in cells:
                 sources[role] = sources[role].join(cells[extra], join)
-    drugs = Cells.of(frame[plan.roles["drug"]])
+    return sources
+
+
+def _rows_by_drug(drugs: Cells) -> dict[str, np.ndarray]:
     spellings: dict[str, str] = {}
     spelled = ["" if is_blank(text) else spellings.setdefault(fold(text), text) for text in drugs.texts]
     places, names = pd.factorize(np.array(spelled, object))
-    drug_of = drugs.spread(places)
-    order = np.argsort(drug_of.astype(np.min_scalar_type(len(names))), kind="stable")
-    for name, rows in zip(
-        names, np.split(order, np.bincount(drug_of, minlength=len(names)).cumsum()), strict=False
-    ):
-        parts = {role: source.take(rows) for role, source in sources.items()}
-        if not name:
-            _report_orphans(parts, rows, assembly)
-            continue
-        drug, suffixes = aliases.drug(name, plan.layout.codes), []
-        # Empty sources are passed over, but a drug that has only those keeps a column.
-        filled = [role for role, part in parts.items() if any(understand(t) != Value() for t in part.texts)]
-        for role in (filled or list(parts)[:1]) if len(rows) else ():
-            header, holds = plan.roles[role], _HOLDS[role]
-            reading = assembly.read(header, DrugColumn(drug, holds), parts[role], rows)
-            for suffix, results in reading.columns.items():
-                assembly.add(drug.stem + suffix, header, drug, results, groups[rows])
-            if reading.problem:
-                raw = pd.Categorical(parts[role].spread([text or None for text in parts[role].texts], object))
-                assembly.keep_raw(drug.stem + SUFFIXES[holds], raw, groups[rows])
-            suffixes += reading.columns
-        if len(rows):
-            assembly.findings.columns[f"{plan.roles['drug']} = {name}"] = describe(
-                drug, sorted(set(suffixes))
-            )
+    drug_of = drugs.spread(places, np.min_scalar_type(len(names)))
+    groups = np.split(np.argsort(drug_of, kind="stable"), np.bincount(drug_of).cumsum())
+    return {name: rows for name, rows in zip(names, groups, strict=False) if len(rows)}
 
 
 def _report_orphans(parts: dict[str, Cells], rows: np.ndarray, assembly: Assembly) -> None:
@@ -151,9 +153,7 @@ def _report_orphans(parts: dict[str, Cells], rows: np.ndarray, assembly: Assembl
         )
 
 
-def per_isolate(
-    frame: dict[Hashable, pd.Series], plan: Plan, groups: np.ndarray, findings: Findings
-) -> dict[Hashable, Any]:
+def _per_isolate(frame: Columns, plan: Plan, groups: np.ndarray, findings: Findings) -> Columns:
     """Reduce each column to a value per isolate. Leave out those that describe the test instead."""
     columns, left_out, settled = {}, [], []
     for name, column in frame.items():

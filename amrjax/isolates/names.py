@@ -4,19 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
 from amrjax import reference
 from amrjax.errors import InputError
-from amrjax.isolates.cells import Cells, text_of
-from amrjax.isolates.files import Sheet
-from amrjax.isolates.findings import Findings, Unknown, counted, some
+from amrjax.isolates.cells import text_of
 from amrjax.isolates.values import fold, is_blank, understand
-from amrjax.reference import UNKNOWN_ORGANISM, AmbiguousName
-
-# Each suggestion searches the whole table, so a column of free text gets them for its commonest names only.
-_MOST_ADVISED = 30
+from amrjax.reference import AmbiguousName
 
 
 class DrugName(NamedTuple):
@@ -71,7 +63,8 @@ def drug_advice(name: str) -> str:
     return _advice(reference.suggest_drugs(name))
 
 
-def _organism_advice(name: str) -> str:
+def organism_advice(name: str) -> str:
+    """What an unrecognised organism might be."""
     try:
         reference.find_organism(name)
     except AmbiguousName as error:
@@ -112,53 +105,3 @@ class Aliases:
         parts = name.split("+")
         known = code is not None or (alias is not None and not ambiguity(alias)) or all(map(drug_code, parts))
         return DrugName(name, code or alias or name, known, alias is not None)
-
-
-def read_organisms(
-    cells: Cells, column: str, aliases: Aliases, sheet: Sheet, findings: Findings, *, quiet: bool
-) -> tuple[list[str | None], np.ndarray | None]:
-    """Return the canonical name for each text (None for no growth), and the rows to keep, or None for all."""
-    names: list[str | None] = []
-    spellings: dict[str, str] = {}
-    unknown = []
-    for index, text in enumerate(cells.texts):
-        alias = aliases.organisms.get(fold(text)) if aliases.organisms else None
-        text = text if alias is None else alias
-        if reference.is_no_growth(text):
-            names.append(None)
-            continue
-        name = UNKNOWN_ORGANISM if is_blank(text) else organism_name(text)
-        if name is None and alias is None:
-            unknown.append(index)
-        names.append(name or spellings.setdefault(fold(text), " ".join(text.split())))
-    findings.organisms = lambda: [
-        (text, name or "no growth", count)
-        for text, name, count in zip(cells.texts, names, cells.counts.tolist(), strict=True)
-        if count
-    ]
-    if not quiet:
-        used = sorted((each for each in unknown if cells.counts[each]), key=lambda each: -cells.counts[each])
-        for rank, index in enumerate(used):
-            text, advised = cells.texts[index], rank < _MOST_ADVISED
-            first, advice = (
-                (sheet.place(cells.first_row(index)), _organism_advice(text)) if advised else ("", "")
-            )
-            findings.unknown.append(
-                Unknown("organism", column, text, int(cells.counts[index]), first, advice)
-            )
-    sterile = [index for index, name in enumerate(names) if name is None and cells.counts[index]]
-    if not sterile:
-        return names, None
-    rows, spelled = int(cells.counts[sterile].sum()), some([repr(cells.texts[each]) for each in sterile])
-    findings.notes.append(f"{counted(rows, 'row')} with no growth left out: {spelled}.")
-    return names, cells.spread([name is not None for name in names])
-
-
-def organism_column(column: pd.Series, cells: Cells, names: list[str | None]) -> pd.Series | pd.Categorical:
-    """The canonical organism column, which is ``column`` itself if that is canonical already."""
-    blanks = cells.codes.min() < 0
-    categories = column.dtype.categories.tolist() if isinstance(column.dtype, pd.CategoricalDtype) else None
-    if not blanks and names[:-1] == categories:
-        return column
-    used = {name for name in (names if blanks else names[:-1]) if name is not None}
-    return cells.relabel(names, pd.CategoricalDtype(sorted(used)))

@@ -13,7 +13,9 @@ from amrjax.isolates.findings import Findings, Memo
 from amrjax.isolates.layouts import ROLES, VALUE_ROLES, WIDE_ROLES, Layout
 from amrjax.isolates.names import Aliases, DrugName, ambiguity, drug_code, organism_name
 from amrjax.isolates.results import has_categories
+from amrjax.isolates.sheets import Columns
 from amrjax.isolates.values import Value, fold, sign_of, understand
+from amrjax.reference import UNKNOWN_ORGANISM
 
 _SAMPLE = 256
 
@@ -40,7 +42,7 @@ class Plan:
 
 
 def header_score(row: Sequence[str], columns: Mapping[str, str]) -> int:
-    """How many cells of ``row`` name a role or a drug; 0 if any is a test's result."""
+    """How many cells of ``row`` name a role or a drug; -1 if any is a test's result."""
     said = {fold(str(each)) for pair in columns.items() for each in pair}
     if any(value and (value.category or value.sign) for value in map(understand, row)):
         return -1
@@ -53,7 +55,7 @@ def header_score(row: Sequence[str], columns: Mapping[str, str]) -> int:
     )
 
 
-def _instructions(columns: Mapping[str, str], frame: Mapping[Hashable, pd.Series]) -> dict[Hashable, str]:
+def _instructions(columns: Mapping[str, str], frame: Columns) -> dict[Hashable, str]:
     """``columns=`` as source column -> meaning, whichever way round each pair was written."""
     present = {fold(str(name)): name for name in frame} | {str(name): name for name in frame}
     said = {}
@@ -100,9 +102,7 @@ def _holds_results(sample: list[tuple[str, int]]) -> bool:
     return any(value.sign for value in values) and _share(sample, doubling) >= 0.9 and len(sample) > 2
 
 
-def _pick_roles(
-    plan: Plan, frame: Mapping[Hashable, pd.Series], free: list[Hashable]
-) -> dict[str, list[Hashable]]:
+def _pick_roles(plan: Plan, frame: Columns, free: list[Hashable]) -> dict[str, list[Hashable]]:
     """Give each open role its best-named column. Return the roles for which several tie."""
     ranks = {name: layouts.roles_of(plan.layout, str(name)) for name in free}
     ties = {}
@@ -124,10 +124,8 @@ def _pick_roles(
 def _named_drug(plan: Plan, header: str, aliases: Aliases) -> DrugColumn:
     whole = aliases.drug(header.strip())
     name, holds, system = layouts.drug_header(plan.layout, header)
-    if name == whole.source:
-        return DrugColumn(aliases.drug(name, system or plan.layout.codes), holds)
-    # The whole header may be what the user aliased, or a name that only looks as if it had a suffix.
-    return DrugColumn(whole, holds) if whole.aliased else DrugColumn(aliases.drug(name, system), holds)
+    # The user may have aliased the whole header, suffix and all.
+    return DrugColumn(whole if whole.aliased else aliases.drug(name, system), holds)
 
 
 def _follow(plan: Plan, said: dict[Hashable, str], aliases: Aliases) -> None:
@@ -150,7 +148,7 @@ def _follow(plan: Plan, said: dict[Hashable, str], aliases: Aliases) -> None:
 
 
 def make_plan(
-    frame: Mapping[Hashable, pd.Series],
+    frame: Columns,
     columns: Mapping[str, str],
     aliases: Aliases,
     memo: Memo,
@@ -180,55 +178,60 @@ def make_plan(
         plan.drugs = {}
     else:
         plan.roles = {role: name for role, name in plan.roles.items() if role in WIDE_ROLES}
+    if "organism" in plan.roles:
+        plan.roles = {role: name for role, name in plan.roles.items() if role not in ("genus", "species")}
     for role, rivals in ties.items():
-        choose = (
-            f"Columns {rivals} could each be the {role}. Choose with columns={{{rivals[0]!r}: {role!r}}}."
-        )
         if role == "organism" or long:
-            raise InputError(choose)
+            raise InputError(_choose(role, rivals))
         if role in WIDE_ROLES:
-            findings.remarks.append(choose)
-    _by_content(plan, frame, {n: named[n] for n in free if n not in plan.drugs}, memo, findings)
+            findings.remarks.append(_choose(role, rivals))
+    _by_content(plan, frame, {name: named[name] for name in free if name not in plan.drugs}, memo)
     return plan
 
 
-def _by_content(
-    plan: Plan,
-    frame: Mapping[Hashable, pd.Series],
-    rest: dict[Hashable, DrugColumn],
-    memo: Memo,
-    findings: Findings,
-) -> None:
+def _by_content(plan: Plan, frame: Columns, rest: dict[Hashable, DrugColumn], memo: Memo) -> None:
     """Find unknown drugs, stray sign columns and an oddly named organism column."""
-    seen, organisms = set(memo.not_drugs), []
-    drugs = {fold(each.drug.stem) for each in rest.values() if each.holds in ("mic", "result")}
+    seen, samples = set(memo.not_drugs), {}
     for name, column in rest.items():
-        if name in plan.roles.values():
+        canonical = has_categories(frame[name])
+        if name in plan.roles.values() or (str(name) in seen and not canonical):
             continue
-        header, values = str(name), frame[name]
+        sample = [] if canonical else _sample(frame[name])
         possible = not plan.is_long and not layouts.never_a_drug(plan.layout, column.drug.source)
-        if header in seen and not has_categories(values):
-            continue
-        sample = _sample(values)
-        declared = column.holds == "mic" or (column.holds == "sign" and fold(column.drug.stem) in drugs)
-        if has_categories(values) or (possible and (declared or _holds_results(sample))):
+        if canonical or (possible and (column.holds == "mic" or _holds_results(sample))):
             plan.drugs[name] = column
+        else:
+            samples[name] = sample
+    measured = {each.drug.stem for each in rest.values() if each.holds != "sign"}
+    for name, sample in samples.items():
+        signs = [sign_of(text) for text, _ in sample]
+        if None in signs or not (any(signs) or rest[name].holds == "sign"):
             continue
-        if any("<" in text or ">" in text for text, _ in sample) and all(
-            sign_of(text) is not None for text, _ in sample
-        ):
+        if rest[name].holds == "sign" and rest[name].drug.stem in measured:
+            plan.drugs |= {n: each for n, each in rest.items() if each.drug.stem == rest[name].drug.stem}
+        elif any(signs):
+            # Without its signs, every censored MIC would pass for an exact one.
             meaning = "sign" if plan.is_long else "AMC_sign"
             raise InputError(
                 f"Column {name!r} holds signs such as '<=', and nothing says whose they are. Say so with "
                 f"columns={{{name!r}: {meaning!r}}}, or leave it alone with columns={{{name!r}: 'other'}}."
             )
-        if not plan.roles.keys() & {"organism", "genus", "species"}:
-            # Short codes match by chance, so only written-out names count.
-            if _share(sample, [len(t) > 5 and " " in t and bool(organism_name(t)) for t, _ in sample]) > 0.5:
-                organisms.append(name)
-    if len(organisms) > 1:
-        raise InputError(
-            f"Columns {organisms} could each be the organism. Choose with columns={{{organisms[0]!r}: 'organism'}}."
-        )
-    for name in organisms:
-        plan.roles["organism"] = name
+    if not plan.roles.keys() & {"organism", "genus", "species"}:
+        organisms = [name for name, sample in samples.items() if _holds_organisms(sample)]
+        if len(organisms) > 1:
+            raise InputError(_choose("organism", organisms))
+        if organisms:
+            plan.roles["organism"] = organisms[0]
+
+
+def _holds_organisms(sample: list[tuple[str, int]]) -> bool:
+    # Short codes match by chance, so only written-out names count.
+    names = [organism_name(text) if len(text) > 5 else None for text, _ in sample]
+    return (
+        _share(sample, [name is not None and " " in name and name != UNKNOWN_ORGANISM for name in names])
+        > 0.5
+    )
+
+
+def _choose(role: str, rivals: list[Hashable]) -> str:
+    return f"Columns {rivals} could each be the {role}. Choose with columns={{{rivals[0]!r}: {role!r}}}."
