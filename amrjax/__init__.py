@@ -11,6 +11,13 @@ _HOMES = {
     "interpret": "isolates",
     "first_isolates": "isolates",
     "top_organisms": "isolates",
+    "drop_contaminants": "isolates",
+    "check": "isolates",
+    "wisca": "coverage",
+    "fit_mdr": "mixture",
+    "simulate_mics": "mixture",
+    "example_isolates": "datasets",
+    "example_mics": "datasets",
 }
 _PACKAGES = ("coverage", "isolates", "mixture", "reference")
 

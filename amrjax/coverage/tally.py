@@ -1,0 +1,103 @@
+"""Isolates grouped by stratum and organism. An organism within one stratum is called a pathogen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from amrjax.errors import InputError
+from amrjax.isolates import category_codes, category_drugs
+from amrjax.isolates.strata import Strata, dense_codes
+
+_SLAB_ROWS = 2**16
+
+
+@dataclass(frozen=True)
+class Pathogens:
+    """Pathogens in order of stratum, then name, so that neither row order nor other strata move them."""
+
+    names: list[str]
+    organism: np.ndarray  # [pathogens], into names
+    n: np.ndarray  # [pathogens]
+    starts: np.ndarray  # [strata + 1], each stratum's first pathogen
+
+    @cached_property
+    def stratum(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @cached_property
+    def peers(self) -> np.ndarray:
+        """The number of pathogens in each one's stratum."""
+        return np.diff(self.starts)[self.stratum]
+
+    def per_stratum(self, values: np.ndarray) -> np.ndarray:
+        """Sum ``[pathogens, ...]`` to ``[strata, ...]``."""
+        return np.add.reduceat(values, self.starts[:-1], axis=0)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each drug's category codes, with the isolates in the order of their pathogens."""
+
+    pathogens: Pathogens
+    results: dict[str, np.ndarray]
+
+    @cached_property
+    def pathogen(self) -> np.ndarray:
+        """Each isolate's pathogen."""
+        return np.repeat(np.arange(len(self.pathogens.n)), self.pathogens.n)
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        return np.append(0, np.cumsum(self.pathogens.n))
+
+    def count(self, which: np.ndarray) -> np.ndarray:
+        """Count, for each pathogen, the isolates where ``which`` holds."""
+        return np.add.reduceat(which, self.first_rows[:-1], dtype=np.int32)
+
+    def per_isolate(self, values: np.ndarray) -> np.ndarray:
+        """Spread ``[pathogens]`` over the isolates."""
+        return np.repeat(values, self.pathogens.n)
+
+    def slab_bounds(self) -> list[tuple[int, int]]:
+        """Return runs of strata small enough to be counted within a core's cache."""
+        rows = self.first_rows[self.pathogens.starts]
+        cuts = [*np.flatnonzero(np.diff(rows[:-1] // _SLAB_ROWS, prepend=-1)).tolist(), len(rows) - 1]
+        return list(pairwise(cuts))
+
+    def slab(self, first: int, last: int) -> "Tally":
+        """Return strata ``first`` up to ``last``, as views."""
+        whole = self.pathogens
+        starts = whole.starts[first : last + 1]
+        own, rows = slice(starts[0], starts[-1]), slice(*self.first_rows[starts[[0, -1]]])
+        part = Pathogens(whole.names, whole.organism[own], whole.n[own], starts - starts[0])
+        return Tally(part, {drug: codes[rows] for drug, codes in self.results.items()})
+
+
+def find_pathogens(table: pd.DataFrame, strata: Strata) -> tuple[Pathogens, np.ndarray]:
+    """Return the pathogens, counting a row as one isolate, and each row's pathogen."""
+    if "organism" not in table:
+        raise InputError(
+            "The table has no organism column. Name it with read(..., columns={'its header': 'organism'}) "
+            "(--column 'its header=organism'), or add one if all isolates are of one species."
+        )
+    organisms = table["organism"].array
+    names = sorted(organisms.categories)
+    rank = pd.Index(names).get_indexer(organisms.categories)
+    size = len(strata.labels) * len(names)
+    pathogen, pairs = dense_codes(strata.codes * len(names) + rank[organisms.codes], size)
+    starts = np.searchsorted(pairs // len(names), np.arange(len(strata.labels) + 1))
+    return Pathogens(names, pairs % len(names), np.bincount(pathogen), starts), pathogen
+
+
+def tally_isolates(table: pd.DataFrame, strata: Strata, needed: list[str]) -> Tally:
+    """Group a canonical table. Drugs beyond those ``needed`` serve as surrogates and reveal cascades."""
+    pathogens, pathogen = find_pathogens(table, strata)
+    # Transposing a sparse matrix is a counting sort, several times faster than argsort.
+    rows = np.arange(len(table) + 1)
+    order = sparse.csr_array((np.ones(len(table), bool), pathogen, rows)).tocsc().indices
+    drugs = sorted({*needed, *category_drugs(table)})
+    return Tally(pathogens, {drug: category_codes(table, drug).take(order) for drug in drugs})

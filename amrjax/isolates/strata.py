@@ -1,0 +1,135 @@
+"""Split the canonical table into labelled strata."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.reading import read
+
+MISSING = "(missing)"
+_OWN_LABELS = "labels passed as by="
+
+
+def label_text(value: Any) -> str:
+    """Spell a label. A year reads the same whether or not a gap elsewhere made its column float."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return MISSING
+    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+
+
+@dataclass(frozen=True)
+class Strata:
+    """``labels`` has a row per stratum, in order; ``codes`` gives each isolate's stratum."""
+
+    labels: pd.DataFrame
+    codes: np.ndarray
+
+    def texts(self) -> list[tuple[str, ...]]:
+        """Return each stratum's labels as text."""
+        columns = [map(label_text, column.tolist()) for _, column in self.labels.items()]
+        return list(zip(*columns, strict=True)) if columns else [()]
+
+    def beside(self, stratum: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
+        """Return a table of ``columns``, led by the labels of each row's ``stratum``."""
+        return self.labels.take(stratum).reset_index(drop=True).assign(**columns)
+
+
+def stratify(isolates: Any, by: Any, *, reserved: tuple[str, ...] = ()) -> tuple[pd.DataFrame, Strata]:
+    """Read ``isolates`` and group them by a column, several, one label per row, or None.
+
+    ``reserved`` are the result's own columns, which a stratum column would overwrite.
+    """
+    if _is_labels(isolates, by):
+        table, columns = _with_labels(isolates, by)
+    else:
+        table = read(isolates)
+        names = [] if by is None else list(by) if pd.api.types.is_list_like(by) else [by]
+        columns = {name: _column(table, name) for name in names}
+    if clash := [name for name in columns if name in reserved]:
+        raise InputError(f"The result has its own column {clash[0]!r}. Rename yours to stratify by it.")
+    return table, group(columns, len(table))
+
+
+def group(columns: dict[Hashable, pd.Series], rows: int) -> Strata:
+    """Return the strata that ``columns`` define, sorted by label with missing ones last."""
+    codes, places = np.zeros(rows, np.intp), np.zeros((1, 0), np.intp)
+    levels = []
+    for column in columns.values():
+        own, labels = _levels(column)
+        codes, pairs = dense_codes(codes * len(labels) + own, len(places) * len(labels))
+        places = np.column_stack([places[pairs // len(labels)], pairs % len(labels)])
+        levels.append(labels)
+    frame = {name: labels.take(at) for name, labels, at in zip(columns, levels, places.T, strict=True)}
+    return Strata(pd.DataFrame(frame, index=range(len(places))), codes)
+
+
+def dense_codes(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Renumber ``codes``, all below ``size``, without gaps. Return the new codes, and each one's old."""
+    if size > 4 * len(codes):
+        present, dense = np.unique(codes, return_inverse=True)
+        return dense, present
+    seen = np.zeros(size, bool)
+    seen[codes] = True
+    return (np.cumsum(seen) - 1)[codes], np.flatnonzero(seen)
+
+
+def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    try:
+        codes, labels = pd.factorize(column, sort=True)
+    except TypeError:
+        raise InputError(f"The labels in {column.name!r} cannot be sorted. Make them all text.") from None
+    labels = pd.Index(labels)
+    if isinstance(labels, pd.CategoricalIndex):
+        labels = labels.astype(labels.categories.dtype)
+    if labels.dtype.kind not in "ifMmu":
+        # Blank text is missing too, and "ICU " is no other ward than "ICU".
+        tidy = [(each.strip() or MISSING) if isinstance(each, str) else each for each in labels.tolist()]
+        merged, labels = pd.factorize(pd.Index([*tidy, MISSING] if codes.min() < 0 else tidy))
+        return merged[codes], labels
+    if codes.min() < 0:
+        return np.where(codes < 0, len(labels), codes), labels.insert(len(labels), np.nan)
+    return codes, labels
+
+
+def _is_labels(isolates: Any, by: Any) -> bool:
+    if isinstance(by, pd.Series | np.ndarray | pd.api.extensions.ExtensionArray):
+        return True
+    return (
+        isinstance(by, list | tuple)
+        and isinstance(isolates, pd.DataFrame)
+        and len(by) == len(isolates) > 0
+        and not all(isinstance(name, Hashable) and name in isolates.columns for name in by)
+    )
+
+
+def _with_labels(isolates: Any, by: Any) -> tuple[pd.DataFrame, dict[Hashable, pd.Series]]:
+    """Attach the labels before reading, so that they stay with their rows when others are left out."""
+    frame = isolates if isinstance(isolates, pd.DataFrame) else read(isolates)
+    if isinstance(by, pd.Series) and not by.index.equals(frame.index):
+        if not (by.index.is_unique and frame.index.isin(by.index).all()):
+            raise InputError("The index of by= does not match the table's. Pass a column name or an array.")
+        by = by.reindex(frame.index)
+    if np.ndim(by) != 1 or len(by) != len(frame):
+        raise InputError(f"by= needs one label for each of {len(frame):,} rows, but has shape {np.shape(by)}.")
+    name = getattr(by, "name", None) or "stratum"
+    places, labels = pd.factorize(pd.Series(by), use_na_sentinel=False)
+    table = read(frame.assign(**{_OWN_LABELS: places}))
+    if _OWN_LABELS not in table:
+        raise InputError("The labels of by= vary within an isolate. Read the table first, then label its rows.")
+    return table, {name: pd.Series(labels.take(table[_OWN_LABELS].to_numpy()), name=name)}
+
+
+def _column(table: pd.DataFrame, name: Any) -> pd.Series:
+    if not isinstance(name, Hashable):
+        raise InputError(f"by= takes column names, or one label per row, not {type(name).__name__} items.")
+    if name in table.columns:
+        return table[name]
+    plain = [re.sub(r"[\W_]", "", str(each).casefold()) for each in (name, *table.columns)]
+    if plain.count(plain[0]) == 2:
+        return table.iloc[:, plain.index(plain[0], 1) - 1]
+    raise InputError(f"The table has no column {name!r} to stratify by.{suggest(name, table.columns)}")

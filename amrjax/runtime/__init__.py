@@ -1,0 +1,1 @@
+"""Devices, precision, keys, chunking and progress, written once for both models."""

@@ -1,0 +1,49 @@
+"""Fixed shapes for compiled code, and running pieces of work on all cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def pad(array: np.ndarray, size: int) -> np.ndarray:
+    """Repeat the last row of ``array`` until it has ``size`` rows."""
+    return array[np.minimum(np.arange(size), len(array) - 1)]
+
+
+def run_all(
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], *, title: str, progress: bool | None
+) -> list[Result]:
+    """Map ``work`` over ``pieces`` on a thread per core, since NumPy and XLA release the GIL.
+
+    A progress bar appears after a second: always if ``progress``, and on a terminal if it is None.
+    """
+    if len(pieces) == 1:
+        return [work(pieces[0])]
+    pool = ThreadPoolExecutor(cores())
+    try:
+        return list(
+            tqdm(
+                pool.map(work, pieces),
+                desc=title,
+                total=len(pieces),
+                delay=1,
+                mininterval=0.5,
+                leave=False,
+                disable=None if progress is None else not progress,
+                bar_format="{l_bar}{bar:30}| {elapsed}, {remaining} left",
+            )
+        )
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,40 @@
+"""Where, and at what precision, the kernels run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import jax
+from platformdirs import user_cache_path
+
+from amrjax.errors import InputError
+
+Device: TypeAlias = Any  # jax.Device, which is not a type that mypy accepts
+
+
+def find_device(device: str | Device | None) -> Device:
+    """Return the device that ``"cpu"``, ``"gpu:1"`` or a ``jax.Device`` names; JAX's default for None."""
+    if device is None:
+        device = jax.config.jax_default_device or jax.local_devices()[0]
+    if isinstance(device, jax.Device):
+        return device
+    platform, _, number = str(device).lower().partition(":")
+    try:
+        return jax.local_devices(backend=platform)[int(number or 0)]
+    except (RuntimeError, ValueError, IndexError):
+        found = sorted({"cpu", jax.default_backend()})
+        raise InputError(f"There is no device {device!r}. JAX finds {' and '.join(found)} here.") from None
+
+
+@contextmanager
+def running_on(device: Device, *, float64: bool) -> Iterator[None]:
+    """Set the device and precision for this thread alone. Matrix products never drop below float32."""
+    with jax.default_device(device), jax.enable_x64(float64), jax.default_matmul_precision("highest"):
+        yield
+
+
+def keep_compiled_programs() -> None:
+    """Cache compiled programs on disk, in the user's cache folder unless JAX has been given another."""
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("amrjax") / "jax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
