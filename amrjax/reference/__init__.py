@@ -1,4 +1,4 @@
-"""Organisms, drugs, expected resistance and inference rules: look-ups in ``tables/``."""
+"""Organisms, drugs, expected resistance, inference rules and translations: look-ups in ``tables/``."""
 
 from amrjax.reference.additions import add_rows, reset_tables
 from amrjax.reference.drugs import Drug, all_drugs, drug_name, find_drug, suggest_drugs
@@ -7,12 +7,14 @@ from amrjax.reference.organisms import find_organism, is_no_growth, suggest_orga
 from amrjax.reference.resistance import expected_resistance, resistance_source
 from amrjax.reference.store import AmbiguousName
 from amrjax.reference.taxonomy import UNKNOWN_ORGANISM, Organism, all_organisms
+from amrjax.reference.translations import Language, find_language
 
 __all__ = [
     "UNKNOWN_ORGANISM",
     "AmbiguousName",
     "Drug",
     "InferenceRule",
+    "Language",
     "Organism",
     "add_rows",
     "all_drugs",
@@ -20,6 +22,7 @@ __all__ = [
     "drug_name",
     "expected_resistance",
     "find_drug",
+    "find_language",
     "find_organism",
     "inference_rules",
     "is_no_growth",

@@ -8,6 +8,7 @@ from amrjax.errors import InputError, suggest
 from amrjax.reference import store
 from amrjax.reference.inference import scoped_rules
 from amrjax.reference.resistance import resistance_rules
+from amrjax.reference.translations import languages
 
 
 def add_rows(table: str, rows: str | PathLike[str] | Iterable[Mapping[str, object]]) -> None:
@@ -18,7 +19,7 @@ def add_rows(table: str, rows: str | PathLike[str] | Iterable[Mapping[str, objec
 
     Parameters
     ----------
-    table : {"drugs", "drug_classes", "organisms", "expected_resistance", "inference_rules"}
+    table : {"drugs", "drug_classes", "organisms", "expected_resistance", "inference_rules", "translations"}
     rows : path or iterable of dict
         A CSV file with the table's columns, or one dict per row. Columns that are not needed may be left out.
 
@@ -42,9 +43,10 @@ def add_rows(table: str, rows: str | PathLike[str] | Iterable[Mapping[str, objec
     store.added[table] = before + [store.complete(table, row) for row in given]
     store.clear_caches()
     try:
-        # Reading the rules reads, and so checks, every other table.
+        # Reading the rules reads, and so checks, the drugs and organisms too.
         resistance_rules()
         scoped_rules()
+        languages()
     except InputError:
         store.added[table] = before
         store.clear_caches()

@@ -16,7 +16,7 @@ Row = dict[str, str]
 F = TypeVar("F", bound=Callable[..., object])
 
 FOLDER_VARIABLE = "AMRJAX_TABLES"
-TABLES = ("drugs", "drug_classes", "organisms", "expected_resistance", "inference_rules")
+TABLES = ("drugs", "drug_classes", "organisms", "expected_resistance", "inference_rules", "translations")
 
 added: dict[str, list[Row]] = {table: [] for table in TABLES}
 _clearers: list[Callable[[], None]] = []
@@ -96,7 +96,8 @@ def complete(table: str, row: Mapping[str, object]) -> Row:
     """Return a user's row with every column of the table, or refuse a column that the table lacks."""
     full = dict.fromkeys(_built_in(table)[0], "")
     for column, value in row.items():
-        if column not in full:
+        # A new column of the translations is a new language.
+        if column not in full and not (table == "translations" and isinstance(column, str)):
             fault = "more cells than columns" if column is None else f"the unknown column {column!r}"
             raise InputError(
                 f"A row for the {table} table has {fault}: {dict(row)}. "
