@@ -1,59 +1,89 @@
 """One layout of a result, for the terminal and for notebooks."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from html import escape
-from textwrap import fill
+from itertools import zip_longest
 
 import pandas as pd
 
 from amrjax.isolates.strata import label_text
+from amrjax.report import markup
+from amrjax.report.notes import marks
+from amrjax.report.numbers import percent_interval
+from amrjax.report.text import visible, width, wrap
 
-_ROWS_SHOWN = 60
+__all__ = ["Page", "Printable", "percent_interval"]
 
-
-def percent_interval(estimates: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-    """Spell shares as ``76.8% (74.7-79.0%)``."""
-    return [
-        "no estimate" if pd.isna(mid) else f"{mid:.1%} ({100 * low:.1f}-{high:.1%})"
-        for mid, low, high in zip(estimates, lower, upper, strict=True)
-    ]
+ROWS_SHOWN = 60
+_LINE, _TABLE_LINE = 100, 122
+_NARROWEST, _WIDEST = 36, 60  # a column is wrapped to no less and no more; an estimate stays on one line
+_NUMBER = re.compile(r"[<>]?[-+]?[\d.,]*(e[-+]?\d+)?%?|nan|inf|no estimate")
 
 
 @dataclass(frozen=True)
 class Page:
-    """The first rows of a table of ``length`` rows, with a note for each and remarks on the whole."""
+    """The first rows of a table of ``length`` rows, with a note for each and remarks on the whole.
+
+    If ``leading`` columns name the rows, a table too wide for a terminal goes on below, repeating them.
+    """
 
     title: str
     rows: pd.DataFrame
     notes: list[str]
     remarks: list[str]
     length: int
+    leading: int = 0
 
-    def _parts(self) -> tuple[pd.DataFrame, list[str]]:
-        numbers = {note: i for i, note in enumerate(dict.fromkeys(filter(None, self.notes)), start=1)}
-        cells = self.rows.astype(object).map(label_text)
-        if numbers:
-            cells["note"] = [f"[{numbers[note]}]" if note else "" for note in self.notes]
-        more = self.length - len(cells)
-        below = [f"... and {more:,} more rows."] if more else []
-        return cells, [*below, *(f"[{i}] {note}" for note, i in numbers.items()), *self.remarks]
+    def _parts(self) -> tuple[list[list[str]], list[str]]:
+        """Return the columns, each led by its heading, and the lines below them."""
+        columns = [
+            [visible(str(name)), *(visible(label_text(each)) for each in column.tolist())]
+            for name, column in self.rows.items()
+        ]
+        if marked := marks(self.notes):
+            columns.append(["note", *(marked.get(note, "") for note in self.notes)])
+        more = self.length - len(self.rows)
+        below = [f"... and {more:,} more {'row' if more == 1 else 'rows'}."] if more else []
+        return columns, [*below, *(f"{mark} {note}" for note, mark in marked.items()), *self.remarks]
 
     def text(self) -> str:
-        cells, below = self._parts()
-        columns = []
-        for name, column in cells.items():
-            texts = [str(name), *column]
-            numeric = pd.to_numeric(column[column != ""], errors="coerce").notna().all()
-            columns.append([(str.rjust if numeric else str.ljust)(t, max(map(len, texts))) for t in texts])
-        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-        return "\n".join([self.title, "", *lines, "", *(fill(t, 100, subsequent_indent="    ") for t in below)])
+        columns, below = self._parts()
+        footer = [line for each in below for line in wrap(each, _LINE, indent="    ")]
+        blocks = ["\n".join(wrap(self.title, _LINE)), *_aligned(columns, self.leading), "\n".join(footer)]
+        return "\n\n".join(filter(None, blocks))
 
     def html(self) -> str:
-        cells, below = self._parts()
-        table = cells.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
-        footer = "<br>".join(map(escape, below))
-        return f'<p><b>{escape(self.title)}</b></p>{table}<p class="tex2jax_ignore mathjax_ignore">{footer}</p>'
+        columns, below = self._parts()
+        cells = pd.DataFrame([column[1:] for column in columns], index=[column[0] for column in columns]).T
+        return markup.html(cells, title=self.title, below=below)
+
+
+def _aligned(columns: list[list[str]], leading: int) -> list[str]:
+    """Lay out columns. Long cells run on over further lines, since a cut could make two labels alike."""
+    widths = [max(map(width, column)) for column in columns]
+    limit = _WIDEST
+    while limit > _NARROWEST and sum(min(each, limit) + 2 for each in widths) > _TABLE_LINE:
+        limit -= 1
+    blocks: list[list[list[str]]] = [[]]
+    used = start = sum(min(each, limit) + 2 for each in widths[:leading])
+    for column, size in zip(columns[leading:], widths[leading:], strict=True):
+        used += (needed := min(size, limit) + 2)
+        if leading and blocks[-1] and used > _TABLE_LINE:
+            blocks.append([])
+            used = start + needed
+        blocks[-1].append(column)
+    return ["\n".join(_lines(columns[:leading] + block, limit)) for block in blocks]
+
+
+def _lines(columns: list[list[str]], limit: int) -> Iterator[str]:
+    cells = [[wrap(text, limit, indent=" ") for text in column] for column in columns]
+    sizes = [max(width(line) for cell in column for line in cell) for column in cells]
+    aligns = [str.rjust if all(map(_NUMBER.fullmatch, column[1:])) else str.ljust for column in columns]
+    for row in zip(*cells, strict=True):
+        for parts in zip_longest(*row, fillvalue=""):
+            padded = zip(parts, aligns, sizes, strict=True)
+            yield "  ".join(align(part, n + len(part) - width(part)) for part, align, n in padded).rstrip()
 
 
 class Printable:
@@ -67,7 +97,7 @@ class Printable:
         return self._page(None).text()
 
     def __repr__(self) -> str:
-        return self._page(_ROWS_SHOWN).text()
+        return self._page(ROWS_SHOWN).text()
 
     def _repr_html_(self) -> str:
-        return self._page(_ROWS_SHOWN).html()
+        return self._page(ROWS_SHOWN).html()

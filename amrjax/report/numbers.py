@@ -1,0 +1,107 @@
+"""Shares and their intervals as text."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from amrjax.reference import Language, find_language
+from amrjax.runtime.options import whole_number
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Spells shares as percentages, and never rounds a doubt into the certainty of 0% or 100%."""
+
+    language: Language
+    digits: int
+
+    @classmethod
+    def of(cls, language: str, digits: int) -> "Numbers":
+        return cls(find_language(language), whole_number("digits", digits, 0, 6))
+
+    def _local(self, text: str) -> str:
+        return text.replace(".", self.language.texts["decimal_mark"])
+
+    def _fixed(self, share: float, sign: str = "") -> str:
+        return self._local(f"{100 * share:{sign}.{self.digits}f}")
+
+    @property
+    def _step(self) -> float:
+        return 10.0 ** -(self.digits + 2)
+
+    def exact(self, share: float) -> str:
+        """Spell a setting, such as 0.975, as a percentage without its sign or spare zeros."""
+        return self._local(f"{100 * share:.10g}")
+
+    def count(self, n: int) -> str:
+        """Group thousands by a space where a comma would read as the decimal mark."""
+        return f"{n:,}".replace(",", "," if self._local(".") == "." else "\xa0")
+
+    def percent(self, share: float, *, simulated: bool = False) -> str:
+        """Spell ``76.8%``. A ``simulated`` probability of 0 or 1 only means that no draw disagreed."""
+        if pd.isna(share):
+            return self.language.say("no_estimate")
+        rounded = round(100 * share, self.digits)
+        if rounded >= 100 and (share < 1 or simulated):
+            return f">{self._fixed(1 - self._step)}%"
+        if rounded <= 0 and (share > 0 or simulated):
+            return f"<{self._fixed(self._step)}%"
+        return f"{self._fixed(abs(share))}%"
+
+    def bounds(self, lower: float, upper: float) -> str:
+        """Spell ``74.7-79.0%``. An end that is nearly 0% or 100% rounds outwards."""
+        return f"{self._fixed(min(abs(lower), 1 - self._step))}-{self._fixed(max(upper, self._step))}%"
+
+    def interval(self, share: float, lower: float, upper: float) -> str:
+        """Spell ``76.8% (74.7-79.0%)``."""
+        known = not (pd.isna(share) or pd.isna(lower) or pd.isna(upper))
+        return f"{self.percent(share)} ({self.bounds(lower, upper)})" if known else self.percent(share)
+
+    def difference(self, difference: float, lower: float, upper: float) -> str:
+        """Spell percentage points as ``+3.2 (-1.0 to +7.4)``. A value that rounds to zero keeps its sign."""
+        if math.isnan(difference + lower + upper):
+            return self.language.say("no_estimate")
+        mid, low, high = (
+            self._fixed(each, "+") if each else self._fixed(0) for each in (difference, lower, upper)
+        )
+        return f"{mid} ({self.language.say('from_to', low=low, high=high)})"
+
+
+def percent_interval(estimates: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
+    """Spell shares with their intervals.
+
+    Examples
+    --------
+    >>> percent_interval([0.768, 0.9996, float("nan")], [0.747, 0.998, 0], [0.79, 1, 1])
+    ['76.8% (74.7-79.0%)', '>99.9% (99.8-100.0%)', 'no estimate']
+    """
+    spell = Numbers.of("en", 1).interval
+    return [spell(*each) for each in zip(estimates, lower, upper, strict=True)]
+
+
+def difference_interval(
+    differences: Iterable[float], lower: Iterable[float], upper: Iterable[float]
+) -> list[str]:
+    """Spell differences between shares in percentage points, with their intervals.
+
+    Examples
+    --------
+    >>> difference_interval([0.032], [-0.01], [0.074])
+    ['+3.2 (-1.0 to +7.4)']
+    """
+    spell = Numbers.of("en", 1).difference
+    return [spell(*each) for each in zip(differences, lower, upper, strict=True)]
+
+
+def probability(values: Iterable[float]) -> list[str]:
+    """Spell probabilities that were counted from draws, and so are never certain.
+
+    Examples
+    --------
+    >>> probability([0.934, 1.0, 0.0])
+    ['93%', '>99%', '<1%']
+    """
+    spell = Numbers.of("en", 0).percent
+    return [spell(each, simulated=True) for each in values]

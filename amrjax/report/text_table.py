@@ -1,0 +1,115 @@
+"""A DataFrame whose exports keep its notes, and keep its text as text."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from amrjax.report import markup, spreadsheets
+from amrjax.report.notes import split_footnotes
+from amrjax.report.printing import ROWS_SHOWN, Page
+from amrjax.report.text import distinct
+
+
+class TextTable(pd.DataFrame):
+    """A formatted table.
+
+    Each row has its notes in the last column, and ``attrs["caption"]`` says what the numbers are. Printing,
+    Markdown and HTML put both under the table. CSV and Excel keep the column, and add one for the caption.
+    The row numbers are left out unless ``index=True``.
+
+    Examples
+    --------
+    >>> print(TextTable({"ward": ["a|b"]}).to_markdown())
+    | ward |
+    | ---- |
+    | a\\|b |
+    """
+
+    @property
+    def _constructor(self) -> type["TextTable"]:
+        return TextTable
+
+    def _indexed(self, index: bool | None = None) -> pd.DataFrame:
+        """Return a plain table, led by the index if that is asked for or holds more than row numbers."""
+        plain = pd.DataFrame(self)
+        if index is None:
+            index = any(name is not None for name in self.index.names) or self.index.dtype.kind not in "iu"
+        if not index:
+            return plain.reset_index(drop=True)
+        return plain.reset_index(names=[name or "" for name in self.index.names], allow_duplicates=True)
+
+    def _footnoted(self, index: bool | None = None) -> tuple[pd.DataFrame, list[str]]:
+        """Return the table without its notes, and the lines that go under it."""
+        plain, below = self._indexed(index), []
+        if (heading := self.attrs.get("notes_heading")) and list(plain.columns).count(heading) == 1:
+            notes = split_footnotes(map(markup.cell_text, plain[heading]))
+            # Tables that were joined reuse their marks, so each row keeps its own notes.
+            if len({note.split()[0] for note in notes}) == len(notes):
+                plain, below = plain.drop(columns=heading), notes
+        return plain, [*below, *filter(None, [self.attrs.get("caption")])]
+
+    def _captioned(self, options: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """Return a table with the caption in its first row, for formats with nowhere else to put it."""
+        plain = self._indexed() if "index" not in options else pd.DataFrame(self)
+        # A list of new headings counts on the columns that the user sees.
+        if self.attrs.get("caption") and len(plain) and not pd.api.types.is_list_like(options.get("header")):
+            heading = distinct([*map(str, plain.columns), self.attrs.get("caption_heading", "caption")])[-1]
+            plain = plain.assign(**{heading: [self.attrs["caption"]] + [""] * (len(plain) - 1)})
+        return plain, {"index": False, **options}
+
+    def _page(self, rows: int | None) -> Page:
+        plain, below = self.iloc[:rows]._footnoted()
+        # The labels of a row are the columns up to its count of isolates.
+        headings, count = plain.columns.tolist(), self.attrs.get("count_heading")
+        leading = headings.index(count) + 1 if count in headings else 0
+        return Page("", markup.texts(plain), [], below, len(self), leading)
+
+    def __repr__(self) -> str:
+        return self._page(ROWS_SHOWN).text()
+
+    def _repr_html_(self) -> str:
+        return self._page(ROWS_SHOWN).html()
+
+    def to_string(self, buf: Any = None, *, index: bool | None = None, **options: Any) -> str | None:
+        """Return or write the printed form with every row, or pandas' own if it is given ``options``."""
+        if options:
+            plain, below = self._footnoted(index)
+            return _deliver("\n".join([plain.to_string(index=False, **options), "", *below]), buf)
+        return _deliver(self._page(None).text(), buf)
+
+    def to_markdown(self, buf: Any = None, *, index: bool | None = None, **options: Any) -> str | None:
+        """Return or write a Markdown table with footnotes."""
+        plain, below = self._footnoted(index)
+        mode = options.pop("mode", "w")
+        return _deliver(markup.markdown(plain, below=below, **options), buf, mode)
+
+    def to_html(self, buf: Any = None, *, index: bool | None = None, **options: Any) -> str | None:
+        """Return or write an HTML table with footnotes."""
+        plain, below = self._footnoted(index)
+        options.pop("encoding", None)
+        text = markup.html(markup.texts(plain), below=below, **options)
+        # A fragment cannot name its encoding, so a file gets character references, which need none.
+        return _deliver(text if buf is None else text.encode("ascii", "xmlcharrefreplace").decode(), buf)
+
+    def to_csv(self, path_or_buf: Any = None, **options: Any) -> str | None:
+        """Return or write CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        plain, options = self._captioned(options)
+        return spreadsheets.write_csv(plain, path_or_buf, **options)
+
+    def to_excel(self, excel_writer: Any, **options: Any) -> None:
+        """Write an Excel sheet in which no text is a formula."""
+        plain, options = self._captioned(options)
+        spreadsheets.write_excel(plain, excel_writer, **options)
+
+
+def _deliver(text: str, target: Any, mode: str = "w") -> str | None:
+    if target is None:
+        return text
+    if isinstance(target, str | PathLike):
+        with Path(target).expanduser().open(mode, encoding="utf-8") as file:
+            file.write(text + "\n")
+    else:
+        target.write(text)
+    return None
