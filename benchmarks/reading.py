@@ -60,24 +60,24 @@ def _measure(way: str, path: str) -> dict[str, float]:
     return {"seconds": time.perf_counter() - start, "memory_mb": _peak_mb() - before, "rows_out": rows}
 
 
-def _best(way: str, path: Path, repeats: int) -> dict[str, float]:
+def _run(way: str, path: Path) -> dict[str, float]:
     command = [sys.executable, __file__, way, str(path)]
-    runs = [
-        json.loads(subprocess.run(command, capture_output=True, check=True).stdout) for _ in range(repeats)
-    ]
-    return min(runs, key=lambda each: each["seconds"])
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def run(quick: bool) -> dict:
-    """Time a million isolates and a tenth of that; with ``quick``, a few thousand."""
-    rows, repeats = (5_000, 1) if quick else (1_000_000, 3)
+    """Time a million isolates and a tenth of that, as medians of five; with ``quick``, a few thousand."""
+    rows, repeats = (5_000, 1) if quick else (1_000_000, 5)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "isolates.csv"
-        write_isolates(path, rows // 10)
-        tenth = _best("amrjax", path, repeats)
-        write_isolates(path, rows)
-        ours, theirs = _best("amrjax", path, repeats), _best("pandas", path, repeats)
-        size = path.stat().st_size / 2**20
+        whole, part = Path(folder) / "whole.csv", Path(folder) / "tenth.csv"
+        write_isolates(whole, rows)
+        write_isolates(part, rows // 10)
+        # Taking turns spreads a busy spell of the machine over all three.
+        turns = [(_run("amrjax", whole), _run("pandas", whole), _run("amrjax", part)) for _ in range(repeats)]
+        size = whole.stat().st_size / 2**20
+    ours, theirs, tenth = (
+        sorted(runs, key=lambda each: each["seconds"])[repeats // 2] for runs in zip(*turns, strict=True)
+    )
     return {
         "isolates": rows,
         "drugs": DRUGS,

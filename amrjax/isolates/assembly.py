@@ -20,7 +20,7 @@ from amrjax.isolates.results import (
     read_results,
 )
 from amrjax.isolates.sheets import Sheet
-from amrjax.isolates.values import fold
+from amrjax.isolates.values import plain
 from amrjax.reference import drug_name
 
 _KINDS = {"": "S/I/R", "_mic": "MICs", "_disk": "disk zones (kept, not used)"}
@@ -120,16 +120,16 @@ class Assembly:
 
 
 def _refuse_unasked_merge(target: str, parts: list[_Part]) -> None:
-    unasked = list({fold(part.drug.source): part for part in parts if not part.drug.aliased}.values())
+    unasked = list({plain(part.drug.source): part for part in parts if not part.drug.aliased}.values())
     for other in unasked[1:]:
         first = unasked[0]
         if first.owners is None and pd.Categorical(first.results).equals(pd.Categorical(other.results)):
             continue
         name = other.drug.source
         raise InputError(
-            f"{first.drug.source!r} and {name!r} both read as {drug_name(first.drug.stem)} ({target}). If they "
-            f"are one drug, merge them with aliases={{{name!r}: {first.drug.stem!r}}}; if not, give one its own "
-            "name there."
+            f"{first.drug.source!r} and {name!r} both read as {drug_name(first.drug.stem)} ({target}). "
+            f"If they are one drug, merge them with aliases={{{name!r}: {first.drug.stem!r}}}; if not, "
+            "say there what each is."
         )
 
 

@@ -136,8 +136,9 @@ def _records(sheet: Sheet) -> tuple[list[dict[str, str]], str]:
             )
     if missing := [role for role in ("drug", "S", "R") if role not in places]:
         raise InputError(
-            f"The breakpoint table has no column for {' or '.join(missing)}: it has {some([*map(repr, sheet.frame)])}. "
-            "Its columns are organism, drug, breakpoint_S, breakpoint_R, guideline and, optionally, site."
+            f"The breakpoint table has no column for {' or '.join(missing)}: it has "
+            f"{some([*map(repr, sheet.frame)])}. It needs organism, drug, breakpoint_S, breakpoint_R and "
+            "guideline, and may have site."
         )
     cells = {
         role: ["" if pd.isna(cell) else text_of(cell) for cell in sheet.frame.iloc[:, at].tolist()]
@@ -184,8 +185,8 @@ def read_breakpoints(source: Source, guideline: str | None) -> Breakpoints:
         assert s is not None and r is not None
         if s > r or (s == r and strict is False):
             raise InputError(
-                f"At {place}, S is {row['S']} and R is {row['R']}, so some MICs would be both. Check for swapped "
-                "columns, disk zones, or the wrong guideline."
+                f"At {place}, S is {row['S']} and R is {row['R']}, so some MICs would be both. "
+                "Check for swapped columns, disk zones, or the wrong guideline."
             )
         sites = site_parts(row["site"]) or site_parts(
             "uti" if fold(row["uti"]) in ("true", "yes", "1") else ""

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from amrjax.isolates.values import is_blank
+from amrjax.isolates.values import BLANK
 
+LETTERS = ["", *map(chr, range(1, 128))]
 _NULL = 255  # no letter of UTF-8, and -1 as an int8
 
 
@@ -26,16 +28,18 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _letters(column: pd.Series) -> tuple[np.ndarray, pd.Index] | None:
-    """Factorize Arrow text of single letters, as S/I/R is, from its bytes. Hashing costs three times more."""
-    texts = pa.array(column)
-    width = {pa.string(): np.int32, pa.large_string(): np.int64}.get(texts.type)
-    if width is None or len(texts) < 2000:
+def letters_of(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """A byte per row of Arrow text that has one letter at most, as S/I/R has; else None.
+
+    Hashing such text costs three times as much.
+    """
+    width: Any = {pa.string(): np.dtype("i4"), pa.large_string(): np.dtype("i8")}.get(texts.type)
+    if width is None:
         return None
-    pieces = []
+    pieces = [np.empty(0, np.uint8)]
     for chunk in filter(len, getattr(texts, "chunks", [texts])):
         _, offsets, data = chunk.buffers()
-        ends = np.frombuffer(offsets, width, len(chunk) + 1, chunk.offset * width().nbytes)
+        ends = np.frombuffer(offsets, width, len(chunk) + 1, chunk.offset * width.itemsize)
         lengths = ends[1:] - ends[:-1]
         if lengths.max() > 1:
             return None
@@ -45,19 +49,25 @@ def _letters(column: pd.Series) -> tuple[np.ndarray, pd.Index] | None:
         if chunk.null_count:
             piece |= chunk.is_null().to_numpy(zero_copy_only=False).view(np.uint8) * np.uint8(_NULL)
         pieces.append(piece)
-    letters = b"".join(pieces)
-    early = set(letters[:1000])
-    present = sorted(early.union(letters.translate(None, bytes(early))) - {_NULL})
-    codes = letters.translate(bytes.maketrans(bytes(present), bytes(range(len(present)))))
-    return np.frombuffer(codes, np.int8), pd.Index([chr(byte).strip("\0") for byte in present], dtype=object)
+    return np.concatenate(pieces)
+
+
+def letter_codes(letters: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    """Factorize the bytes from `letters_of`."""
+    data = letters.tobytes()
+    early = set(data[:1000])
+    present = sorted(early.union(data.translate(None, bytes(early))) - {_NULL})
+    codes = data.translate(bytes.maketrans(bytes(present), bytes(range(len(present)))))
+    return np.frombuffer(codes, np.int8), pd.Index([LETTERS[byte] for byte in present], dtype=str)
 
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return a code per row, -1 where missing, and the values that the codes stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
-    if isinstance(column.array, pd.arrays.ArrowExtensionArray) and (letters := _letters(column)):
-        return letters
+    is_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
+    if is_arrow and (letters := letters_of(pa.array(column))) is not None:
+        return letter_codes(letters)
     try:
         return pd.factorize(column)
     except TypeError:  # cells that hold lists
@@ -121,13 +131,11 @@ def identifiers(column: pd.Series) -> np.ndarray:
     codes, values = factorize(column)
     if values.dtype.kind in "biufmM":
         return codes.astype(np.int64)
-    texts = values.astype(str)
-    trimmed = texts.str.strip()
-    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed)[0]
-    # Placeholders have no digit, which spares a look at nearly every real identifier.
-    suspects = np.flatnonzero(~trimmed.str.contains("[0-9]"))
-    merged[suspects[np.array([is_blank(text) for text in trimmed[suspects]], bool)]] = -1
-    return np.append(merged, -1)[codes]
+    texts = pa.array(values.astype(str), pa.large_string())
+    trimmed = pc.ascii_trim_whitespace(texts)
+    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed.to_pandas())[0]
+    merged[np.asarray(pc.match_substring_regex(trimmed, f"(?i)^({BLANK})$"))] = -1
+    return np.append(merged, -1).take(codes)
 
 
 def combine(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -92,7 +92,19 @@ def _choose(texts: list[str], dayfirst: bool | None) -> list[date | None] | str:
                 f"dates such as {text!r} could be {names}. Say which, with "
                 "read(..., dayfirst=True) or dayfirst=False, or write them as YYYY-MM-DD"
             )
-    return by_order[fitting[0]]
+    days = by_order[fitting[0]]
+    # A spreadsheet set to the other order converts, wrongly, just those dates whose day could be a month.
+    converted = [day.day for text, day in zip(texts, days, strict=True) if day and _ISO.fullmatch(text)]
+    if (
+        min(len(converted), len(open_)) >= 10
+        and max(converted) <= 12
+        and not any(all(e[:2]) for _, e in open_)
+    ):
+        return (
+            f"dates such as {open_[0][0]!r} are text and only those up to the 12th are YYYY-MM-DD, so a "
+            "spreadsheet has probably swapped their day and month. Export them again"
+        )
+    return days
 
 
 def parse_dates(cells: Cells, dayfirst: bool | None = None) -> Dates:

@@ -10,12 +10,8 @@ from amrjax.isolates.findings import memo_of
 from amrjax.isolates.layouts import drug_header, layout_of
 from amrjax.isolates.names import ambiguity, drug_code
 from amrjax.isolates.results import has_categories, has_mics, too_many
-from amrjax.isolates.values import fold, interval
+from amrjax.isolates.values import interval, plain
 from amrjax.reference import drug_name, suggest_drugs
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", fold(name))
 
 
 def _usable(table: pd.DataFrame, stem: str, suffix: str) -> bool:
@@ -74,13 +70,13 @@ def mic_drugs(table: pd.DataFrame) -> list[str]:
 
 def _find(table: pd.DataFrame, name: str) -> str | None:
     """The usable drug that ``name`` stands for, if the table has it."""
-    plain = _plain(name)
-    stems = {stem for source, stem in memo_of(table).names.items() if _plain(source) == plain}
+    wanted = plain(name)
+    stems = {stem for source, stem in memo_of(table).names.items() if plain(source) == wanted}
     if code := drug_code(name):
         stems.add(code)
     elif not stems:
         own = (str(column).removesuffix("_mic") for column in table.columns)
-        stems = {stem for stem in own if _plain(stem) == plain}
+        stems = {stem for stem in own if plain(stem) == wanted}
     usable = sorted(stem for stem in stems if _usable(table, stem, "") or _usable(table, stem, "_mic"))
     if name in usable and code is None:
         usable = [name]
@@ -93,8 +89,8 @@ def _find(table: pd.DataFrame, name: str) -> str | None:
 
 def _why_not(table: pd.DataFrame, name: str) -> InputError:
     memo = memo_of(table)
-    stem = {_plain(source): stem for source, stem in memo.names.items()}.get(
-        _plain(name), drug_code(name) or name
+    stem = {plain(source): stem for source, stem in memo.names.items()}.get(
+        plain(name), drug_code(name) or name
     )
     for suffix in ("", "_mic", "_disk"):
         if stem + suffix in memo.unusable:
@@ -106,8 +102,9 @@ def _why_not(table: pd.DataFrame, name: str) -> InputError:
         source, holds, system = drug_header(layout_of(headers), header)
         if holds == "disk" and stem in (source, drug_code(source, system)):
             return InputError(
-                f"{drug_name(stem)} has only disk zones (column {header!r}), which amrjax does not interpret. "
-                f"Export S/I/R or MICs. If these are MICs, read with columns={{{header!r}: {stem + '_mic'!r}}}."
+                f"{drug_name(stem)} has only disk zones (column {header!r}), which amrjax does not "
+                "interpret. Export S/I/R or MICs. If these are MICs, read with "
+                f"columns={{{header!r}: {stem + '_mic'!r}}}."
             )
     present = list(dict.fromkeys(category_drugs(table) + mic_drugs(table)))
     has = f"The table has {', '.join(present) or 'no usable drug'}."
@@ -115,9 +112,12 @@ def _why_not(table: pd.DataFrame, name: str) -> InputError:
         return InputError(f"The table has no results for {drug_name(stem)} ({name!r}). {has}")
     if name in table.columns:
         return InputError(
-            f"Column {name!r} was not taken for a drug. If it is one, read with columns={{{name!r}: {name!r}}}."
+            f"Column {name!r} was not taken for a drug. If it is one, "
+            f"read with columns={{{name!r}: {name!r}}}."
         )
     near = suggest(name, [*present, *map(drug_name, present)]) or suggest(name, suggest_drugs(name))
+    if len(parts := re.split(r"\s*(?:[,;/&]|\band\b)\s*", name)) > 1 and all(map(drug_code, parts)):
+        near = f" For a combination of agents, write {' + '.join(parts)!r}."
     return InputError(f"Unknown drug {name!r}.{near} {has}")
 
 
@@ -169,7 +169,7 @@ def resolve_regimen(table: pd.DataFrame, text: str) -> tuple[str, ...]:
     ('AMC', 'CIP')
     """
     parts = [part.strip() for part in _text(text, "regimen").split("+")]
-    if not all(map(_plain, parts)):
+    if not all(map(plain, parts)):
         raise InputError(f"The regimen {text!r} has an empty part. Write it as 'AMC' or 'AMC + CIP'.")
     agents, start = [], 0
     while start < len(parts):

@@ -103,7 +103,7 @@ class Findings:
 
 def counted(count: int, noun: str) -> str:
     """``"1 row"`` or ``"1,200 rows"``."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some(items: list[str]) -> str:

@@ -78,8 +78,8 @@ def interpret(
         Columns ``organism`` (any taxon; empty for all), ``drug``, ``breakpoint_S`` and ``breakpoint_R`` in
         mg/L, ``guideline`` (EUCAST for R >, CLSI for R >=), and optionally ``site``.
     site : str, optional
-        A site of the breakpoint table, such as ``"meningitis"`` or ``"uti"``, or a column of ``isolates`` that
-        gives one per isolate. Without it, only breakpoints for ordinary systemic treatment apply.
+        A site of the breakpoint table, such as ``"meningitis"`` or ``"uti"``, or a column of ``isolates``
+        that gives one per isolate. Without it, only breakpoints for ordinary systemic treatment apply.
     guideline : str, optional
         Which to use, if the table has several or names none.
 

@@ -24,7 +24,7 @@ class DrugHeader(NamedTuple):
 
 @cache
 def _pattern(entry: str) -> re.Pattern[str]:
-    entry = entry.replace("UNIT", "(mg l|(μ|u|mc)?g ml)").replace("DRUG", r"(?P<drug>.+?\)?)")
+    entry = entry.replace("UNIT", "(mg l|(μ|u|mc)?g m l)").replace("DRUG", r"(?P<drug>.+?\)?)")
     return re.compile(r"[\W_]*(?:" + entry.replace(" ", r"[\W_]*") + r")[\W_]*", re.IGNORECASE)
 
 

@@ -14,7 +14,7 @@ from amrjax.isolates.names import Aliases
 from amrjax.isolates.plan import DrugColumn, Plan
 from amrjax.isolates.results import SUFFIXES, with_sign
 from amrjax.isolates.sheets import Columns, Sheet
-from amrjax.isolates.values import Value, fold, is_blank, understand
+from amrjax.isolates.values import Value, fold, is_blank, plain, understand
 from amrjax.reference import UNKNOWN_ORGANISM
 
 _HOLDS = {"category": "result", "mic": "mic", "measurement": "result", "disk": "disk"}
@@ -43,8 +43,8 @@ def _number_isolates(frame: Columns, plan: Plan, sheet: Sheet, findings: Finding
     patient = identifiers(frame["patient"]) if "patient" in frame else None
     if not ids and patient is None:
         raise InputError(
-            f"The table has a row per drug (column {plan.roles['drug']!r}), but no column says which isolate a "
-            "row belongs to. Name it with columns={'its header': 'isolate'}."
+            f"The table has a row per drug (column {plan.roles['drug']!r}), but no column says which "
+            "isolate a row belongs to. Name it with columns={'its header': 'isolate'}."
         )
     size = len(sheet.frame)
     groups, named = np.zeros(size, np.int64), np.zeros(size, bool)
@@ -52,10 +52,11 @@ def _number_isolates(frame: Columns, plan: Plan, sheet: Sheet, findings: Finding
         groups, named = combine(groups, codes), named | (codes >= 0)
     lost = ~named if patient is None else ~named & (patient < 0)
     if lost.any():
+        header = next(plan.roles[role] for role in ("isolate", "specimen", "patient") if role in plan.roles)
         raise InputError(
-            f"{counted(int(lost.sum()), 'row')} (first: {sheet.place(int(lost.argmax()))}) with no identifier in "
-            f"{plan.roles.get('isolate', plan.roles.get('specimen', 'patient'))!r}. Fill it in on every row, or "
-            "name the column that identifies isolates with columns={'its header': 'isolate'}."
+            f"{counted(int(lost.sum()), 'row')} (first: {sheet.place(int(lost.argmax()))}) with no "
+            f"identifier in {header!r}. Fill it in on every row, or name the column that identifies "
+            "isolates with columns={'its header': 'isolate'}."
         )
 
     def split(codes: np.ndarray) -> np.ndarray:
@@ -137,7 +138,7 @@ def _sources(frame: Columns, plan: Plan) -> dict[str, Cells]:
 
 def _rows_by_drug(drugs: Cells) -> dict[str, np.ndarray]:
     spellings: dict[str, str] = {}
-    spelled = ["" if is_blank(text) else spellings.setdefault(fold(text), text) for text in drugs.texts]
+    spelled = ["" if is_blank(text) else spellings.setdefault(plain(text), text) for text in drugs.texts]
     places, names = pd.factorize(np.array(spelled, object))
     drug_of = drugs.spread(places, np.min_scalar_type(len(names)))
     groups = np.split(np.argsort(drug_of, kind="stable"), np.bincount(drug_of).cumsum())

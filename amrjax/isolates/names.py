@@ -1,7 +1,9 @@
 """The user's aliases, and drug and organism names through them to the reference tables."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import NamedTuple
 
 from amrjax import reference
@@ -49,6 +51,16 @@ def ambiguity(name: str) -> AmbiguousName | None:
         reference.find_drug(name)
     except AmbiguousName as error:
         return error
+    return None
+
+
+def _named_twice(name: str) -> str | None:
+    """The code for ``Cefazolin (CFZ)`` or ``AMP-Ampicillin``, whose halves agree. Not for a qualified name."""
+    halves = re.fullmatch(r"(.+?) ?(?:[(\[]|- ?)(.+?)[)\]]?", name[:200])
+    for one, other in permutations(halves.groups()) if halves else ():
+        code, error = drug_code(one), ambiguity(other)
+        if code and (code == drug_code(other) or (error and reference.drug_name(code) in error.candidates)):
+            return code
     return None
 
 
@@ -101,7 +113,9 @@ class Aliases:
     def drug(self, name: str, system: str | None = None) -> DrugName:
         """Resolve a drug. One that is unknown or ambiguous keeps its name."""
         alias = self.drugs.get(fold(name))
-        code = drug_code(name, system) if alias is None else drug_code(alias)
-        parts = name.split("+")
-        known = code is not None or (alias is not None and not ambiguity(alias)) or all(map(drug_code, parts))
-        return DrugName(name, code or alias or name, known, alias is not None)
+        stem = name if alias is None else alias
+        code = drug_code(stem, system if alias is None else None) or _named_twice(stem)
+        # A name given as its own alias is one that the user vouches for.
+        vouched = alias is not None and fold(alias) == fold(name) and not ambiguity(name)
+        known = code is not None or vouched or all(map(drug_code, stem.split("+")))
+        return DrugName(name, code or stem, known, alias is not None)

@@ -42,17 +42,17 @@ class Plan:
 
 
 def header_score(row: Sequence[str], columns: Mapping[str, str]) -> int:
-    """How many cells of ``row`` name a role or a drug; -1 if any is a test's result."""
+    """How many different cells of ``row`` name a role or a drug, less those that are a test's result."""
     said = {fold(str(each)) for pair in columns.items() for each in pair}
-    if any(value and (value.category or value.sign) for value in map(understand, row)):
-        return -1
-    layout = layouts.layout_of(tuple(row))
-    return sum(
-        fold(cell) in said
-        or bool(layouts.roles_of(layout, cell) or drug_code(layouts.drug_header(layout, cell).name))
-        for cell in row
-        if cell
-    )
+    layout, cells = layouts.layout_of(tuple(row)), set(row) - {""}
+    names = {
+        cell
+        for cell in cells
+        if fold(cell) in said
+        or layouts.roles_of(layout, cell)
+        or drug_code(layouts.drug_header(layout, cell).name)
+    }
+    return max(0, len(names) - sum(understand(cell) not in (None, Value()) for cell in cells - names))
 
 
 def _instructions(columns: Mapping[str, str], frame: Columns) -> dict[Hashable, str]:
@@ -162,7 +162,9 @@ def make_plan(
     )
     free = [name for name in frame if name not in said and str(name) not in plan.untouched]
     named = {name: _named_drug(plan, str(name), aliases) for name in free}
-    plan.drugs |= {name: each for name, each in named.items() if each.drug.known or ambiguity(each.drug.stem)}
+    for name, column in named.items():
+        if column.drug.known or column.drug.aliased or ambiguity(column.drug.stem):
+            plan.drugs[name] = column
     ties = _pick_roles(plan, frame, [name for name in free if name not in plan.drugs])
 
     # A wide table may well have a column for the antibiotic given and one for the culture's result.

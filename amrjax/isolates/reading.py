@@ -1,13 +1,17 @@
 """Any source to the canonical table."""
 
 from collections.abc import Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from amrjax.errors import InputError
 from amrjax.isolates.assembly import Assembly
+from amrjax.isolates.cells import factorize
 from amrjax.isolates.files import Source, load
 from amrjax.isolates.findings import Findings, Memo, memo_of, some, warn
 from amrjax.isolates.layouts import TEST_ROLES, roles_of
@@ -84,8 +88,8 @@ def no_drugs(table: pd.DataFrame, findings: Findings) -> str:
     """Explain a table with no results."""
     if zones := [repr(name) for name, taken in findings.columns.items() if "disk zones" in taken]:
         return (
-            f"The only results are disk zones ({some(zones)}), which amrjax does not interpret. Export S/I/R or "
-            "MICs. If these are MICs, say so with columns={'its header': 'AMC_mic'}."
+            f"The only results are disk zones ({some(zones)}), which amrjax does not interpret. Export "
+            "S/I/R or MICs. If these are MICs, name each with columns={'its header': 'AMC_mic'}."
         )
     return (
         f"No drug column was found among {some([*map(repr, table.columns)])}. Name one with columns="
@@ -117,7 +121,9 @@ def examine(
     findings.columns = dict.fromkeys(map(str, frame), "kept as it is")
     findings.columns |= {str(name): role for role, name in plan.roles.items()}
     if sheet.is_text:
-        frame = {name: _typed(name, column, plan) for name, column in frame.items()}
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            frame = dict(zip(frame, pool.map(partial(_typed, plan), frame, frame.values()), strict=True))
+        sheet = replace(sheet, frame=sheet.frame.iloc[:, :0])
     frame, sheet = apply_roles(frame, plan, known, sheet, findings, dayfirst)
 
     meanings = dict.fromkeys(map(fold, plan.layout.untested), "") | known.values
@@ -149,10 +155,11 @@ def examine(
     return table, findings
 
 
-def _typed(name: Hashable, column: pd.Series, plan: Plan) -> pd.Series:
-    """Give a file's column its type, unless it is still to be parsed. Identifiers stay text."""
+def _typed(plan: Plan, name: Hashable, column: pd.Series) -> pd.Series:
+    """Give a file's column its type: codes if it is still to be parsed, and text if it identifies."""
     role = next((role for role, header in plan.roles.items() if header == name), None)
-    if name in plan.drugs or role in ("organism", *TEST_ROLES):
-        return column
+    if name in plan.drugs or role in ("organism", "date", *TEST_ROLES):
+        codes, texts = factorize(column)
+        return pd.Series(pd.Categorical.from_codes(codes, texts.astype(str), validate=False), copy=False)
     is_identifier = role or roles_of(plan.layout, str(name)).keys() & {"isolate", "specimen"}
     return as_text(column) if is_identifier else as_values(column)

@@ -66,7 +66,7 @@ def _may_be_zone(value: Value) -> bool:
 
 
 def _find_zones(values: list[Value | None], cells: Cells) -> tuple[list[int], list[int], bool]:
-    """Where nothing says what numbers are: the zones, the numbers that are no MIC, and whether both abound."""
+    """Sort out unlabelled numbers: the zones, those that are no MIC, and whether both kinds abound."""
     numbers = {at: v for at, v in enumerate(values) if v and v.number is not None and v.unit != "mm"}
     either = {at: int(v.number or 0) for at, v in numbers.items() if _may_be_zone(v)}
     off_panel = {at: size for at, size in either.items() if size.bit_count() > 1 and cells.counts[at]}

@@ -1,6 +1,8 @@
 """The organism, patient and date columns, and the rows that are not isolates."""
 
+from collections.abc import Hashable
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,25 +13,27 @@ from amrjax.isolates.dates import parse_dates
 from amrjax.isolates.findings import MOST_DETAILED, Findings, Unknown, counted, some
 from amrjax.isolates.names import Aliases, organism_advice, organism_name
 from amrjax.isolates.plan import Plan
-from amrjax.isolates.sheets import Columns, Sheet, rows_where
+from amrjax.isolates.sheets import Columns, Sheet, as_text, rows_where
 from amrjax.isolates.values import fold, is_blank
 from amrjax.reference import UNKNOWN_ORGANISM, is_no_growth
+
+_RENAMED = ("organism", "patient", "date")
 
 
 def apply_roles(
     frame: Columns, plan: Plan, aliases: Aliases, sheet: Sheet, findings: Findings, dayfirst: bool | None
 ) -> tuple[Columns, Sheet]:
     """Give the three columns their canonical names and types, and keep the rows that are isolates."""
-    renamed = {plan.roles[role]: role for role in ("organism", "patient", "date") if role in plan.roles}
     # A column that has a role's name but not the role gives way.
-    renamed = {role: f"{role} (source)" for role in ("organism", "patient", "date")} | renamed
+    renamed: dict[Hashable, str] = {role: f"{role} (source)" for role in _RENAMED}
+    renamed |= {plan.roles[role]: role for role in _RENAMED if role in plan.roles}
     columns = {renamed.get(name, name): column for name, column in frame.items()}
     headers = [plan.roles[role] for role in ("organism", "genus", "species") if role in plan.roles]
     if headers:
         cells = Cells.of(frame[headers[0]])
         cells = cells.join(Cells.of(frame[headers[1]]), _binomial) if len(headers) > 1 else cells
         names = _organisms(cells, " + ".join(map(str, headers)), aliases, sheet, findings)
-        organism = _organism_column(columns.get("organism"), cells, names)
+        organism = _organism_column(None if sheet.is_text else columns.get("organism"), cells, names)
         columns = (
             columns | {"organism": organism} if "organism" in columns else {"organism": organism} | columns
         )
@@ -62,9 +66,9 @@ def _organisms(
             names.append(None)
             continue
         name = UNKNOWN_ORGANISM if is_blank(text) else organism_name(text)
-        if name is None and fold(spelled) not in aliases.organisms:
+        if name is None and fold(aliases.organisms.get(fold(spelled), "")) != fold(spelled):
             unknown.append(at)
-        names.append(name or spellings.setdefault(fold(text), " ".join(text.split())))
+        names.append(name or spellings.setdefault(fold(text), normalize("NFC", " ".join(text.split()))))
 
     def count(at: int) -> int:
         return int(cells.counts[at])
@@ -124,6 +128,6 @@ def _dates(column: pd.Series, dayfirst: bool | None, sheet: Sheet, findings: Fin
     dates = parse_dates(cells, dayfirst)
     if dates.values is None:
         findings.remarks.append(f"The dates were kept as text, and cannot be used: {dates.problem}.")
-        return column.astype("category")
+        return (as_text(column) if sheet.is_text else column).astype("category")
     findings.unreadable("value", "date", cells, dates.unreadable, sheet.place)
     return pd.Series(dates.values, copy=False)

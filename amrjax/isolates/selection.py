@@ -42,7 +42,7 @@ def _days(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     column = table["date"]
     if column.dtype.kind != "M":
         raise InputError(f"Column 'date' cannot be used: {parse_dates(Cells.of(column)).problem}.")
-    days = column.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
+    days = pd.DatetimeIndex(column).tz_localize(None).to_numpy().astype("datetime64[D]")
     undated = np.isnat(days)
     days = days.view(np.int64)
     dated = days[~undated] if not undated.all() else np.zeros(1, np.int64)
@@ -153,7 +153,7 @@ def first_isolates(
         first = _new_phenotypes(table, order, first)
     alone[order[first]] = True
     warn(notes)
-    return table[alone]
+    return table.take(np.flatnonzero(alone))
 
 
 def _stable_order(keys: np.ndarray) -> np.ndarray:

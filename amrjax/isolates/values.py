@@ -21,11 +21,12 @@ _WORDS = {
     "R": "r|resistant|resistent|resistente|res|ns|nonsusceptible|notsusceptible",
 }
 _CATEGORY = {word: category for category, words in _WORDS.items() for word in words.split("|")}
-_BLANK = re.compile(r"[-?.*/ ]*|#?n[./]?a\.?|<na>|nan|nat|null|none|missing|unknown|unk")
+BLANK = r"[-?.*/ ]*|#?n[./]?a\.?|<na>|nan|nat|null|none|missing|unknown|unk"
+_BLANK = re.compile(BLANK)
 _UNTESTED = re.compile(r"n[./]?[tdi]\.?|untested|not[ _-]?(tested|done|defined|determined|interpretable)")
 
 _SIGNS = {"": "", "=": "", "==": "", "<": "<", ">": ">", "<=": "<=", "=<": "<=", ">=": ">=", "=>": ">="}
-_NUMBER = r"(?:(?:0|[1-9]\d*)(?:[.,]\d+)?|[.,]\d+)(?:e-0?\d)?"
+_NUMBER = r"(?:(?:0|[1-9]\d*)(?:[.,]\d+)?|[.,]\d+)(?:e[-+]?0?\d)?"
 _MEASURE = (
     rf"(?P<sign>[<=>] ?[<=>]?)? ?(?P<number>{_NUMBER})(?: ?/ ?(?P<partner>{_NUMBER}))?"
     r" ?(?P<unit>mm|mg ?/ ?l|(?:μ|u|mc)g ?/ ?ml)?"
@@ -36,6 +37,8 @@ _FORMS = (
     re.compile(rf"{_WORD}[ ;,:|/(\[]*{_MEASURE}[)\]]?"),
 )
 _SYMBOLS = str.maketrans({"≤": "<=", "⩽": "<=", "≦": "<=", "≥": ">=", "⩾": ">=", "≧": ">="})
+# No MIC is 1.024, so that mark groups thousands.
+_THOUSANDS = re.compile(r"(?<![\d.,])(1[., ]024|2[., ]048|4[., ]096)(?!\d)")
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 
 
@@ -61,6 +64,11 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def plain(name: str) -> str:
+    """Return the letters and digits of a name, which is what makes two spellings the same."""
+    return re.sub(r"[\W_]", "", fold(name))
+
+
 def is_blank(text: str) -> bool:
     """Whether ``text`` is empty or one of the usual ways to write a missing value."""
     return _BLANK.fullmatch(fold(text)) is not None
@@ -76,9 +84,7 @@ def _category(word: str) -> str | None:
 
 
 def _number(text: str) -> float:
-    # No MIC is 1.024, so that mark groups thousands; 1,000 could be either.
-    if re.fullmatch(r"1[.,]024|2[.,]048|4[.,]096", text):
-        return float(text[0] + text[2:])
+    # 1,000 could be one or a thousand.
     return math.nan if re.fullmatch(r"[124],000", text) else float(text.replace(",", "."))
 
 
@@ -90,6 +96,7 @@ def understand(text: str) -> Value | None:
         return Value()
     if category := _category(text):
         return Value(category)
+    text = _THOUSANDS.sub(lambda found: found[0][0] + found[0][2:], text)
     found = len(text) < 80 and (_FORMS[0].fullmatch(text) or _FORMS[1].fullmatch(text))
     if not found:
         return None
