@@ -37,7 +37,7 @@ class Numbers:
 
     def count(self, n: int) -> str:
         """Group thousands by a space where a comma would read as the decimal mark."""
-        return f"{n:,}".replace(",", "," if self._local(".") == "." else "\xa0")
+        return f"{n:,.0f}".replace(",", "," if self._local(".") == "." else "\xa0")
 
     def percent(self, share: float, *, simulated: bool = False) -> str:
         """Spell ``76.8%``. A ``simulated`` probability of 0 or 1 only means that no draw disagreed."""

@@ -11,7 +11,7 @@ import pandas as pd
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
 from amrjax.report import markup
-from amrjax.report.text_table import TextTable
+from amrjax.report.text_table import TextTable, has_labels
 
 
 def _delimited(table: TextTable, separator: str) -> bytes:
@@ -26,11 +26,12 @@ def _parquet(table: TextTable) -> bytes:
     if plain.columns.has_duplicates:
         raise InputError(f"Parquet needs distinct column names, but the table has {plain.columns.tolist()}.")
     for name, column in plain.items():
-        # A Parquet column has one type, and labels such as 1 and "(missing)" have two.
-        if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
-            plain[name] = column.map(label_text, na_action="ignore")
+        # Parquet cannot hold labels of two types, such as 1 and "(missing)", nor the categories of pd.cut.
+        labels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        if pd.api.types.infer_dtype(labels) in ("mixed", "mixed-integer", "interval"):
+            plain[name] = column.astype(object).map(label_text, na_action="ignore")
     plain.attrs = table.attrs
-    return plain.to_parquet()
+    return plain.to_parquet(index=has_labels(plain.index))
 
 
 def _excel(table: TextTable) -> bytes:
@@ -121,6 +122,8 @@ def save_table(table: Any, path: str | os.PathLike[str]) -> None:
             f"Save a DataFrame, such as result.table or result.format(), not {type(table).__name__}."
         )
     safe = TextTable(frame)
+    if frame.columns.nlevels > 1:  # as after a pivot
+        safe.columns = [" ".join(map(label_text, each)).strip() for each in frame.columns]
     safe.attrs = {name: text for name, text in frame.attrs.items() if isinstance(text, str)}
     # Built in full first, so that a table at fault leaves an earlier file as it was.
     content = _WRITERS[file.suffix.lower()](safe)

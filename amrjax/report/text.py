@@ -36,8 +36,7 @@ def wrap(text: str, limit: int, *, indent: str = "", most_lines: int | None = No
     lines = textwrap.wrap(padded, limit, subsequent_indent=indent) or [""]
     if most_lines and len(lines) > most_lines:
         tail = limit // 2 if most_lines == 1 else limit - 1
-        start = lines[: most_lines - 1] if most_lines > 1 else []
-        lines = [*start, padded[: limit - 1 - tail] + "…" + padded[-tail:]]
+        lines = [*lines[: most_lines - 1], padded[: limit - 1 - tail] + "…" + padded[-tail:]]
     return [line.replace(_FILLER, "") for line in lines]
 
 

@@ -34,9 +34,7 @@ class TextTable(pd.DataFrame):
     def _indexed(self, index: bool | None = None) -> pd.DataFrame:
         """Return a plain table, led by the index if that is asked for or holds more than row numbers."""
         plain = pd.DataFrame(self)
-        if index is None:
-            index = any(name is not None for name in self.index.names) or self.index.dtype.kind not in "iu"
-        if not index:
+        if not (has_labels(self.index) if index is None else index):
             return plain.reset_index(drop=True)
         return plain.reset_index(names=[name or "" for name in self.index.names], allow_duplicates=True)
 
@@ -102,6 +100,11 @@ class TextTable(pd.DataFrame):
         """Write an Excel sheet in which no text is a formula."""
         plain, options = self._captioned(options)
         spreadsheets.write_excel(plain, excel_writer, **options)
+
+
+def has_labels(index: pd.Index) -> bool:
+    """Whether an index holds more than row numbers."""
+    return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
 
 
 def _deliver(text: str, target: Any, mode: str = "w") -> str | None:

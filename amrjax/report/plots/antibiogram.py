@@ -56,17 +56,23 @@ def _across_strata(estimates: Estimates) -> "Figure":
     cells = np.full(shares.shape, "", object)
     for at, group in rows.groupby([organism, estimates.regimen]):
         known = group.dropna()
-        if len(known):
-            shares[at], share = known["share"].median(), known["share"]
-            # A cell carries the notes of every estimate that it rests on.
-            own = sorted({f"[{each}" for mark in set(known["mark"]) for each in mark.split("[")[1:]})
-            first = f"{numbers.percent(shares[at])} {''.join(own)}".rstrip()
-            cells[at] = f"{first}\n{numbers.bounds(share.min(), share.max())}\nk={numbers.count(len(share))}"
+        # A cell has the notes of the estimates that it rests on, or else those that say why there are none.
+        own = {
+            f"[{each}"
+            for mark in set((known if len(known) else group)["mark"])
+            for each in mark.split("[")[1:]
+        }
+        cells[at] = "".join(sorted(own))
+        if len(share := known["share"]):
+            shares[at] = share.median()
+            middle, low, high = map(numbers.percent, (shares[at], share.min(), share.max()))
+            cells[at] = f"{middle}; k={numbers.count(len(share))} {cells[at]}\nmin {low}\nmax {high}"
     sizes = np.bincount(
         names.get_indexer(estimates.firsts["organism"]), estimates.firsts["n"].to_numpy(float)
     )
     shown, remarks = _choose(estimates, np.isfinite(shares).any(axis=1), sizes)
     footer = [estimates.say("across_strata"), *notes, *canvas.withheld(estimates), *remarks]
+    shown = shown[np.argsort(-sizes[shown], kind="stable")]
     labels = [str(name) for name in names[shown]]
     return draw_grid(
         estimates, shares[shown], cells[shown], labels, [*footer, estimates.caption(interval=False)]

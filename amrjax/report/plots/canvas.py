@@ -10,7 +10,7 @@ import pandas as pd
 from amrjax.errors import InputError, InputWarning
 from amrjax.report.estimates import Context, Estimates
 from amrjax.report.numbers import Numbers
-from amrjax.report.text import width, wrap
+from amrjax.report.plots.lettering import SIZE, SMALL, fit, inches
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,8 +22,6 @@ MOST_STRATA = 8  # in the plots that show a stratum in detail
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#BBBBBB"
 PALETTE = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#F0E442", "#444444")
-SIZE, SMALL = 9, 8  # points
-CHARACTER, LINE = 0.074, 0.16  # inches, of text at SIZE
 _EDGE = 0.12
 
 
@@ -120,11 +118,11 @@ def frame(
 ) -> "Figure":
     """Put a title and legend above axes of ``size`` inches and the footer below, making room for each."""
     wide = max(size[0], 6.5)
-    room = (wide - 2 * _EDGE) / CHARACTER
-    heading = wrap(title, int(room * 0.72))
-    below = [line for each in footer for line in wrap(each, int(room * SIZE / SMALL), indent="    ")]
-    labels = [wrap(label, 60, most_lines=1)[0] for label in legend or ()]
-    across = max(1, int(room // (max(map(width, labels), default=0) + 6)))
+    room = wide - 2 * _EDGE
+    heading = fit(title, 0.72 * room)  # larger, and bold
+    below = [line for each in footer for line in fit(each, room * SIZE / SMALL, indent="    ")]
+    labels = [fit(label, room - 0.6, most_lines=1)[0] for label in legend or ()]
+    across = max(1, int(room // (inches(labels) + 0.5)))
     title_height = _EDGE + 0.21 * len(heading)
     top = title_height + (0.2 * -(-len(labels) // across) + 0.08 if labels else 0)
     bottom = _EDGE + 0.145 * len(below)

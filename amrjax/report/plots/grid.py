@@ -8,8 +8,7 @@ import numpy as np
 from amrjax.report.estimates import Estimates
 from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import CHARACTER, LINE, SIZE, SMALL
-from amrjax.report.text import width, wrap
+from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, SMALL, fit, inches
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,8 +55,8 @@ def draw_grid(
     """Draw ``[labels, regimens]`` of ``shares``, blank where NaN, with the text of ``cells``."""
     figure, grid = canvas.panels()
     axes, upright = grid[0, 0], len(estimates.regimens) > _MOST_ACROSS
-    left = [wrap(label, 44, most_lines=3) for label in labels]
-    names = [_heading(name, 32 if upright else 18) for name in estimates.regimens]
+    left = [fit(label, 3.6, most_lines=LABEL_LINES) for label in labels]
+    names = [_heading(name, 2.4 if upright else 1.5) for name in estimates.regimens]
     mesh = axes.pcolormesh(shares, cmap="YlGnBu", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), text in np.ndenumerate(cells):
         color = "white" if shares[row, column] > 0.58 else "black"
@@ -70,11 +69,11 @@ def draw_grid(
     axes.spines[:].set_visible(False)
 
     inside = [text.split("\n") for text in cells.flat]
-    name_width, name_height = CHARACTER * _widest(names), LINE * max(map(len, names))
+    name_width, name_height = max(map(inches, names)), LINE * max(map(len, names))
     above, over = (name_width, name_height) if upright else (name_height, name_width)
-    cell_width = max(CHARACTER * _widest(inside), over, 0.8) + 0.15
+    cell_width = max(max(map(inches, inside)), over, 0.8) + 0.15
     cell_height = max(LINE * max(map(len, left)), 0.135 * max(map(len, inside))) + 0.08
-    size = (CHARACTER * _widest(left) + cell_width * len(names) + 0.3, cell_height * len(left) + above + 0.2)
+    size = (max(map(inches, left)) + cell_width * len(names) + 0.3, cell_height * len(left) + above + 0.2)
     legend = {
         f"{share:.0%}": canvas.key(mesh.to_rgba(share), marker="s", markersize=10, linestyle="")
         for share in (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -82,10 +81,6 @@ def draw_grid(
     return canvas.frame(figure, size, estimates.say(estimates.measure), footer, legend)
 
 
-def _heading(name: str, limit: int) -> list[str]:
+def _heading(name: str, room: float) -> list[str]:
     """Wrap a regimen's name, after a slash sooner than within a word."""
-    return [line.replace("/ ", "/") for line in wrap(name.replace("/", "/ "), limit)]
-
-
-def _widest(blocks: Sequence[Sequence[str]]) -> int:
-    return max(width(line) for lines in blocks for line in lines)
+    return [line.replace("/ ", "/") for line in fit(name.replace("/", "/ "), room)]

@@ -8,16 +8,16 @@ import pandas as pd
 from amrjax.report.estimates import Context, Estimates, row_codes
 from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import GREY, LINE, PALETTE, SIZE
+from amrjax.report.plots.canvas import GREY, PALETTE
+from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit
 from amrjax.report.plots.rows import Rows
-from amrjax.report.text import wrap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MARKERS = "osD^vP<>o"  # the last is for the other organisms
 _MOST_ACROSS = 4
-_PANEL, _TITLE_WIDTH = 2.9, 30  # inches, characters
+_PANEL, _TITLE_WIDTH = 2.9, 2.35  # inches
 
 
 def _match(estimates: Estimates, pathogens: pd.DataFrame, weight: str) -> tuple[pd.DataFrame, list[str]]:
@@ -73,7 +73,12 @@ def plot_uncovered(
     for (rank, assumed), part in found.groupby(["rank", "assumed"]):
         lengths = np.bincount(part["row"], part["uncovered"], len(table))
         at = np.flatnonzero(lengths)
-        style = {"color": _color(rank), "hatch": "////" * assumed, "edgecolor": "white", "linewidth": 0.5}
+        style = {
+            "color": _color(rank),
+            "hatch": "////" if assumed else "",
+            "edgecolor": "white",
+            "linewidth": 0.5,
+        }
         rows.axes.barh(rows.y[at], lengths[at], 0.18, reached[at], **style)
         reached += lengths
     legend = {name: Patch(color=_color(rank)) for rank, name in enumerate(names)}
@@ -111,9 +116,9 @@ def plot_pathogens(
     widest, title_lines = 1.08 * found["incidence"].max() if len(found) else 1.0, 0
     for row, text in enumerate(estimates.texts()):
         axes, stratum = grid.flat[place[row]], estimates.strata[estimates.stratum[row]]
-        title = wrap(stratum, _TITLE_WIDTH, most_lines=2) if stratum else []
+        title = fit(stratum, _TITLE_WIDTH, most_lines=LABEL_LINES) if stratum else []
         title += [
-            *wrap(estimates.regimens[estimates.regimen[row]], _TITLE_WIDTH),
+            *fit(estimates.regimens[estimates.regimen[row]], _TITLE_WIDTH),
             f"{text} {marks[row]}".rstrip(),
         ]
         title_lines = max(title_lines, len(title))

@@ -8,15 +8,14 @@ import numpy as np
 from amrjax.report.estimates import Estimates
 from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import BLUE, CHARACTER, LINE, RED, SIZE
-from amrjax.report.text import width, wrap
+from amrjax.report.plots.canvas import BLUE, RED
+from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit, inches
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ROWS = 50
-_AXES_WIDTH = 4.2  # inches
-_NAME_WIDTH, _HEADING_WIDTH = 44, 48  # characters
+_AXES_WIDTH, _NAME_WIDTH = 4.2, 3.3  # inches
 
 
 def _grouped(estimates: Estimates) -> bool:
@@ -56,11 +55,11 @@ class Rows:
         self._by_stratum = bool(estimates.by) and not _grouped(estimates)
         self._subject = estimates.regimens[0] if self._by_stratum else "" if estimates.by else strata[0]
         if self._by_stratum:
-            left = [wrap(strata[each], _NAME_WIDTH, most_lines=3) for each in estimates.stratum]
+            left = [fit(strata[each], _NAME_WIDTH, most_lines=LABEL_LINES) for each in estimates.stratum]
         elif estimates.measure == "difference" and len(estimates.table) == 1:
             left = [[""]]  # the title names the pair
         else:
-            left = [wrap(estimates.regimens[each], _NAME_WIDTH) for each in estimates.regimen]
+            left = [fit(estimates.regimens[each], _NAME_WIDTH) for each in estimates.regimen]
 
         self.y, depth, previous = np.zeros(len(left)), 0.0, -1
         for row in np.argsort(estimates.stratum, kind="stable"):
@@ -75,11 +74,10 @@ class Rows:
             side.set_yticks(self.y, ["\n".join(lines) for lines in labels])
             side.tick_params(axis="y", length=0, labelsize=SIZE)
             side.spines[["left", "right"]].set_visible(False)
-        characters = sum(max(width(line) for lines in side for line in lines) for side in (left, right))
-        self._size = (_AXES_WIDTH + CHARACTER * characters + 0.3, depth + 0.62)
+        self._size = (_AXES_WIDTH + max(map(inches, left)) + max(map(inches, right)) + 0.3, depth + 0.62)
 
     def _heading(self, text: str, depth: float) -> float:
-        lines = wrap(text, _HEADING_WIDTH, most_lines=3)
+        lines = fit(text, 0.88 * _AXES_WIDTH, most_lines=LABEL_LINES)
         end = depth + LINE * len(lines) + 0.08
         self.axes.axhspan(depth, end, color="#F0F0F0", linewidth=0, zorder=2.5)
         across = self.axes.get_yaxis_transform()
