@@ -1,6 +1,7 @@
 """Tables with a row per isolate and drug."""
 
 import re
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -35,50 +36,70 @@ def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np
     return first, varies
 
 
-def _number_isolates(frame: Columns, plan: Plan, sheet: Sheet, findings: Findings) -> np.ndarray:
-    """Say which isolate each row belongs to."""
-    ids = {
-        role: identifiers(frame[plan.roles[role]]) for role in ("isolate", "specimen") if role in plan.roles
+def _identifiers(frame: Columns, plan: Plan, sheet: Sheet) -> dict[str, np.ndarray]:
+    """The codes of each column that identifies something, by role. Every row has at least one."""
+    headers: dict[str, Hashable] = {
+        role: plan.roles[role] for role in ("isolate", "specimen") if role in plan.roles
     }
-    patient = identifiers(frame["patient"]) if "patient" in frame else None
-    if not ids and patient is None:
+    headers |= {"patient": "patient"} if "patient" in frame else {}
+    if not headers:
         raise InputError(
             f"The table has a row per drug (column {plan.roles['drug']!r}), but no column says which "
             "isolate a row belongs to. Name it with columns={'its header': 'isolate'}."
         )
-    size = len(sheet.frame)
-    groups, named = np.zeros(size, np.int64), np.zeros(size, bool)
-    for codes in ids.values():
-        groups, named = combine(groups, codes), named | (codes >= 0)
-    lost = ~named if patient is None else ~named & (patient < 0)
-    if lost.any():
-        header = next(plan.roles[role] for role in ("isolate", "specimen", "patient") if role in plan.roles)
+    ids = {role: identifiers(frame[header]) for role, header in headers.items()}
+    if (lost := np.all([codes < 0 for codes in ids.values()], axis=0)).any():
         raise InputError(
             f"{counted(int(lost.sum()), 'row')} (first: {sheet.place(int(lost.argmax()))}) with no "
-            f"identifier in {header!r}. Fill it in on every row, or name the column that identifies "
-            "isolates with columns={'its header': 'isolate'}."
+            f"identifier in {next(iter(headers.values()))!r}. Fill it in on every row, or name the column "
+            "that identifies isolates with columns={'its header': 'isolate'}."
         )
+    # A bare "id" that differs on every row numbers the rows.
+    if len(ids) > 1 and plain(str(headers.get("isolate"))) == "id" and pd.Index(ids["isolate"]).is_unique:
+        del ids["isolate"]
+    return ids
 
-    def split(codes: np.ndarray) -> np.ndarray:
-        """Split groups by ``codes``, and say which rows were in a group that split."""
-        nonlocal groups
-        first, varies = _first_filled(groups, codes)
-        mixed = varies[groups] | ~named
-        groups = combine(groups, np.where(mixed, codes, codes[first][groups]))
-        return mixed
 
-    # Isolates numbered 1, 2, ... afresh for each patient need the date too, as do those with no identifier.
-    reused = ~named if patient is None else split(patient)
-    if "date" in frame and reused.any():
-        dates = factorize(frame["date"])[0]
-        groups = combine(groups, np.where(reused & ("specimen" not in ids) | ~named, dates, -1))
+def _split(
+    groups: np.ndarray, codes: np.ndarray, where: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split the groups in which ``codes`` differ, and mark their rows. Elsewhere a blank splits nothing."""
+    mixed = _first_filled(groups, codes)[1][groups]
+    mixed = mixed if where is None else mixed & where
+    return combine(groups, np.where(mixed, codes, -1)), mixed
+
+
+def _number_isolates(frame: Columns, plan: Plan, drugs: np.ndarray, assembly: Assembly) -> np.ndarray:
+    """Say which isolate each row belongs to."""
+    ids = _identifiers(frame, plan, assembly.sheet)
+    first, *later = ids
+    groups = combine(np.zeros(len(drugs), np.int64), ids[first])
+    # Whether a row's identifiers leave it open which of the patient's cultures it is from.
+    vague = (ids[first] < 0) | (first == "patient")
+    if "specimen" in later:
+        # Isolates numbered afresh for each specimen repeat their drugs; an order number per test does not.
+        repeats = groups[_split(combine(groups, drugs), ids["specimen"])[1]]
+        groups = _split(groups, ids["specimen"], np.isin(groups, repeats) | vague)[0]
+    if "patient" in later:
+        groups, reused = _split(groups, ids["patient"])
+        vague |= reused | (reused.mean() > 0.5)
+    if "specimen" in ids:
+        vague &= ids["specimen"] < 0
+    if "date" in frame:
+        groups = _split(groups, factorize(frame["date"])[0], vague)[0]
     if "organism" in frame:
         # Two species are two isolates, whatever their identifier.
-        organism = frame["organism"]
-        mixed = split(np.where(organism == UNKNOWN_ORGANISM, -1, organism.array.codes))
-        if shared := len(np.unique(groups[mixed & named])):
-            findings.remarks.append(f"{counted(shared, 'isolate')} share an identifier with another species.")
+        groups, mixed = _split(groups, _codes(frame, "organism"))
+        if first == "isolate" and (shared := len(np.unique(groups[mixed & ~vague]))):
+            assembly.findings.notes.append(
+                f"{counted(shared, 'isolate')} share an identifier with another species, and were kept apart."
+            )
     return groups
+
+
+def _codes(frame: Columns, name: Hashable) -> np.ndarray:
+    codes = factorize(frame[name])[0]
+    return np.where(frame[name] == UNKNOWN_ORGANISM, -1, codes) if name == "organism" else codes
 
 
 def _with_unit(value: str, how: str) -> str:
@@ -91,9 +112,10 @@ def _with_unit(value: str, how: str) -> str:
 
 def read_long(frame: Columns, plan: Plan, aliases: Aliases, assembly: Assembly) -> tuple[Columns, int]:
     """Feed the results to ``assembly``. Return the other columns with a row per isolate, and their length."""
-    groups = _number_isolates(frame, plan, assembly.sheet, assembly.findings)
+    drugs = Cells.of(frame[plan.roles["drug"]])
+    groups = _number_isolates(frame, plan, drugs.codes, assembly)
     sources = _sources(frame, plan)
-    for name, rows in _rows_by_drug(Cells.of(frame[plan.roles["drug"]])).items():
+    for name, rows in _rows_by_drug(drugs).items():
         parts = {role: source.take(rows) for role, source in sources.items()}
         if not name:
             _report_orphans(parts, rows, assembly)
@@ -158,9 +180,7 @@ def _per_isolate(frame: Columns, plan: Plan, groups: np.ndarray, findings: Findi
     """Reduce each column to a value per isolate. Leave out those that describe the test instead."""
     columns, left_out, settled = {}, [], []
     for name, column in frame.items():
-        codes = factorize(column)[0]
-        if name == "organism":
-            codes = np.where(column == UNKNOWN_ORGANISM, -1, codes)
+        codes = _codes(frame, name)
         first, varies = _first_filled(groups, codes)
         repeated = np.count_nonzero(np.bincount(groups[codes >= 0]) > 1)
         expected = plan.layout.is_per_test(str(name))

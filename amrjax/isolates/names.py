@@ -55,7 +55,7 @@ def ambiguity(name: str) -> AmbiguousName | None:
 
 
 def _named_twice(name: str) -> str | None:
-    """The code for ``Cefazolin (CFZ)`` or ``AMP-Ampicillin``, whose halves agree. Not for a qualified name."""
+    """The code for ``Cefazolin (CFZ)`` or ``AMP-Ampicillin``, where both halves name one drug."""
     halves = re.fullmatch(r"(.+?) ?(?:[(\[]|- ?)(.+?)[)\]]?", name[:200])
     for one, other in permutations(halves.groups()) if halves else ():
         code, error = drug_code(one), ambiguity(other)

@@ -4,20 +4,16 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import pandas as pd
-
 from amrjax.errors import InputError, suggest
 from amrjax.isolates import layouts
 from amrjax.isolates.cells import Cells
+from amrjax.isolates.content import holds_drugs, holds_organisms, holds_results, sample_of
 from amrjax.isolates.findings import Findings, Memo
 from amrjax.isolates.layouts import ROLES, VALUE_ROLES, WIDE_ROLES, Layout
-from amrjax.isolates.names import Aliases, DrugName, ambiguity, drug_code, organism_name
+from amrjax.isolates.names import Aliases, DrugName, ambiguity, drug_code
 from amrjax.isolates.results import has_categories
 from amrjax.isolates.sheets import Columns
 from amrjax.isolates.values import Value, fold, sign_of, understand
-from amrjax.reference import UNKNOWN_ORGANISM
-
-_SAMPLE = 256
 
 
 class DrugColumn(NamedTuple):
@@ -72,34 +68,6 @@ def _instructions(columns: Mapping[str, str], frame: Columns) -> dict[Hashable, 
                 f"columns= names {missing!r}, but there is no such column.{suggest(missing, frame)}"
             )
     return said
-
-
-def _sample(column: pd.Series) -> list[tuple[str, int]]:
-    """The texts in a spread of rows, or in all where those are nearly empty, with their counts."""
-    if column.dtype.kind in "biufmM":
-        return []
-    for part in (column.iloc[:: len(column) // _SAMPLE + 1], column):
-        cells = Cells.of(part)
-        held = [(t, n) for t, n in zip(cells.texts, cells.counts.tolist(), strict=True) if n and t]
-        if sum(count for _, count in held) >= 20 or len(part) == len(column):
-            break
-    return sorted(held, key=lambda pair: -pair[1])[:_SAMPLE]
-
-
-def _share(sample: list[tuple[str, int]], passing: list[bool]) -> float:
-    total = sum(count for _, count in sample)
-    return sum(count for (_, count), ok in zip(sample, passing, strict=True) if ok) / total if total else 0
-
-
-def _holds_results(sample: list[tuple[str, int]]) -> bool:
-    """Whether a column that names no known drug holds results all the same."""
-    sample = [(text, count) for text, count in sample if understand(text) != Value()]
-    values = [understand(text) or Value() for text, _ in sample]
-    if _share(sample, [value.category is not None for value in values]) >= 0.8:
-        return True
-    # Ages and counts are censored too, but they do not double.
-    doubling = [bool(v.number) and (v.number < 1 or int(v.number).bit_count() == 1) for v in values]  # type: ignore
-    return any(value.sign for value in values) and _share(sample, doubling) >= 0.9 and len(sample) > 2
 
 
 def _pick_roles(plan: Plan, frame: Columns, free: list[Hashable]) -> dict[str, list[Hashable]]:
@@ -167,15 +135,7 @@ def make_plan(
             plan.drugs[name] = column
     ties = _pick_roles(plan, frame, [name for name in free if name not in plan.drugs])
 
-    # A wide table may well have a column for the antibiotic given and one for the culture's result.
-    has_values = any(role in plan.roles or role in ties for role in VALUE_ROLES)
-    long = "drug" in said.values() or (
-        has_values
-        and ("drug" in plan.roles or "drug" in ties)
-        and not any(
-            has_categories(frame[name]) or _holds_results(_sample(frame[name])) for name in plan.drugs
-        )
-    )
+    long = "drug" in said.values() or _is_long(plan, frame, ties, memo)
     if long:
         plan.drugs = {}
     else:
@@ -191,6 +151,28 @@ def make_plan(
     return plan
 
 
+def _is_long(plan: Plan, frame: Columns, ties: dict[str, list[Hashable]], memo: Memo) -> bool:
+    """Whether there is a row per drug. If so, ``plan`` gets a column of drugs that no header announced."""
+    found = plan.roles.keys() | ties.keys()
+    has_values = not found.isdisjoint(VALUE_ROLES)
+    if "drug" not in found and not has_values:
+        return False
+    # A wide table may well have a column for the antibiotic given and one for the culture's result.
+    if memo.not_drugs or any(map(has_categories, frame.values())):
+        return False
+    if plan.drugs:
+        texts = (text for name in plan.drugs for text in Cells.of(frame[name]).texts)
+        return has_values and "drug" in found and all(understand(text) in (None, Value()) for text in texts)
+    if "drug" in found:
+        return has_values or "drug" in ties or holds_drugs(sample_of(frame[plan.roles["drug"]]))
+    named = [
+        name for name in frame if name not in plan.roles.values() and holds_drugs(sample_of(frame[name]))
+    ]
+    if len(named) == 1:
+        plan.roles["drug"] = named[0]
+    return len(named) == 1
+
+
 def _by_content(plan: Plan, frame: Columns, rest: dict[Hashable, DrugColumn], memo: Memo) -> None:
     """Find unknown drugs, stray sign columns and an oddly named organism column."""
     seen, samples = set(memo.not_drugs), {}
@@ -198,9 +180,9 @@ def _by_content(plan: Plan, frame: Columns, rest: dict[Hashable, DrugColumn], me
         canonical = has_categories(frame[name])
         if name in plan.roles.values() or (str(name) in seen and not canonical):
             continue
-        sample = [] if canonical else _sample(frame[name])
+        sample = [] if canonical else sample_of(frame[name])
         possible = not plan.is_long and not layouts.never_a_drug(plan.layout, column.drug.source)
-        if canonical or (possible and (column.holds == "mic" or _holds_results(sample))):
+        if canonical or (possible and (column.holds == "mic" or holds_results(sample))):
             plan.drugs[name] = column
         else:
             samples[name] = sample
@@ -219,20 +201,11 @@ def _by_content(plan: Plan, frame: Columns, rest: dict[Hashable, DrugColumn], me
                 f"columns={{{name!r}: {meaning!r}}}, or leave it alone with columns={{{name!r}: 'other'}}."
             )
     if not plan.roles.keys() & {"organism", "genus", "species"}:
-        organisms = [name for name, sample in samples.items() if _holds_organisms(sample)]
+        organisms = [name for name, sample in samples.items() if holds_organisms(sample)]
         if len(organisms) > 1:
             raise InputError(_choose("organism", organisms))
         if organisms:
             plan.roles["organism"] = organisms[0]
-
-
-def _holds_organisms(sample: list[tuple[str, int]]) -> bool:
-    # Short codes match by chance, so only written-out names count.
-    names = [organism_name(text) if len(text) > 5 else None for text, _ in sample]
-    return (
-        _share(sample, [name is not None and " " in name and name != UNKNOWN_ORGANISM for name in names])
-        > 0.5
-    )
 
 
 def _choose(role: str, rivals: list[Hashable]) -> str:
