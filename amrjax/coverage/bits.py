@@ -3,10 +3,9 @@
 JAX's generator costs more than a whole Beta draw, and the special cases of its log and exp a third of one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from math import prod
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +13,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
 
-
-def horner(coefficients: Sequence[Any], x: Array) -> Array:
-    """Evaluate a polynomial, even and odd powers apart, which halves the chain of dependent steps."""
-    square = x * x
-    even, odd = (reduce(lambda total, c: total * square + c, coefficients[i::2][::-1]) for i in (0, 1))
-    return even + x * odd
+from amrjax.runtime.arithmetic import horner
 
 
 def _interpolant(function: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> list[float]:

@@ -18,7 +18,8 @@ from jax import Array, lax
 from numpy.polynomial import chebyshev, polynomial
 from scipy.special import betaincinv, logit
 
-from amrjax.coverage.bits import exp2, horner, log2, streams, uniform_pair
+from amrjax.coverage.bits import exp2, log2, streams, uniform_pair
+from amrjax.runtime.arithmetic import horner
 
 BLOCK = 4  # this many cells, drawn side by side, fill a CPU's pipeline
 _SCORE_DEGREE = 9

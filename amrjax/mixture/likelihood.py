@@ -1,0 +1,60 @@
+"""The log-likelihood of the cells with the classes summed out, and its gradient."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from amrjax.mixture.cells import Cells
+from amrjax.mixture.rectangle import FAR, Terms, orthant, orthant_error, rectangle
+
+
+
+def cell_log_probs(weights: Array, mu: Array, sigma: Array, rho: Array, cells: Cells) -> tuple[Array, Terms]:
+    """Return the log-probability of each cell that has a count.
+
+    ``weights`` are of classes 00, 01, 10 and 11, and ``mu`` is ``[drugs, components]``. Also return each
+    class's terms as ``[2, 2]``, summed over the isolates, each divided by the probability of its cell.
+    """
+    weights, counts = weights.reshape(2, 2), jnp.asarray(cells.counts)
+
+    def standardised(points: Array) -> tuple[Array, Array]:
+        """From ``[drugs, points]`` to two arrays that broadcast to ``[2, 2, points]``."""
+        x, y = jnp.clip((points[:, None] - mu[..., None]) / sigma[:, None, None], -FAR, FAR)
+        return x[:, None], y[None]
+
+    below = jnp.stack(orthant(*standardised(cells.corners), rho))
+    chance = cells.signs @ (weights[..., None] * below[0]).sum((0, 1))
+    doubtful = chance * jnp.where(chance > 1e-4, 1e-6, 2e-4) < 4 * orthant_error(rho)
+    chance = jnp.where(doubtful, 1, chance)
+    sums = below @ (jnp.where(doubtful, 0, counts / chance) @ cells.signs)
+
+    def redo(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        log_probs, sums, waiting = state
+        cell = waiting.argmax()
+        x, y = (jnp.moveaxis(jnp.broadcast_to(z, (2, 2, 2)), 2, 0) for z in standardised(jnp.asarray(cells.bounds)[cell]))
+        lifts, terms = rectangle(x, y, rho)
+        scaled = jnp.stack(terms) * jnp.exp(lifts.min() - lifts)[None]
+        total = (weights * scaled[0]).sum()
+        log_probs = log_probs.at[cell].set(jnp.log(total) - lifts.min())
+        return log_probs, sums + counts[cell] / total * scaled, waiting.at[cell].set(False)
+
+    state = jnp.log(chance), sums, doubtful & (counts > 0)
+    log_probs, sums, _ = lax.while_loop(lambda state: state[2].any(), redo, state)
+    return log_probs, Terms(*sums)
+
+
+@jax.custom_jvp
+def log_likelihood(weights: Array, mu: Array, sigma: Array, rho: Array, cells: Cells) -> Array:
+    """Return the sum over cells of count times log-probability."""
+    return cells.counts @ cell_log_probs(weights, mu, sigma, rho, cells)[0]
+
+
+@log_likelihood.defjvp
+def _log_likelihood_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    weights, _, sigma, _, cells = primals
+    d_weights, d_mu, d_sigma, d_rho, _ = tangents
+    log_probs, sums = cell_log_probs(*primals)
+    by_x = (sums.shift_x * d_mu[0, :, None] + sums.stretch_x * d_sigma[0]) / sigma[0]
+    by_y = (sums.shift_y * d_mu[1, None, :] + sums.stretch_y * d_sigma[1]) / sigma[1]
+    change = d_weights * sums.chance.ravel() + weights * (sums.rho * d_rho - by_x - by_y).ravel()
+    return cells.counts @ log_probs, change.sum()
