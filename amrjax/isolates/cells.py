@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from amrjax.isolates.values import BLANK
 
 LETTERS = ["", *map(chr, range(1, 128))]
+_OFFSETS: dict[pa.DataType, Any] = {pa.string(): np.dtype("i4"), pa.large_string(): np.dtype("i8")}
 _NULL = 255  # no letter of UTF-8, and -1 as an int8
 
 
@@ -33,7 +34,7 @@ def letters_of(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
 
     Hashing such text costs three times as much.
     """
-    width: Any = {pa.string(): np.dtype("i4"), pa.large_string(): np.dtype("i8")}.get(texts.type)
+    width = _OFFSETS.get(texts.type)
     if width is None:
         return None
     pieces = [np.empty(0, np.uint8)]
@@ -65,9 +66,16 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return a code per row, -1 where missing, and the values that the codes stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
-    is_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
-    if is_arrow and (letters := letters_of(pa.array(column))) is not None:
-        return letter_codes(letters)
+    if isinstance(column.array, pd.arrays.ArrowExtensionArray) and len(column):
+        texts = pa.array(column)
+        if (letters := letters_of(texts)) is not None:
+            return letter_codes(letters)
+        if texts.type in _OFFSETS:
+            # As pandas does, but the codes never pass through 64 bits.
+            chunks = pc.dictionary_encode(pa.chunked_array(getattr(texts, "chunks", [texts]))).chunks
+            values = pd.Index(chunks[-1].dictionary.to_pandas())
+            kind = np.min_scalar_type(-len(values) - 1)
+            return np.concatenate([each.indices.fill_null(-1) for each in chunks], dtype=kind), values
     try:
         return pd.factorize(column)
     except TypeError:  # cells that hold lists

@@ -21,7 +21,8 @@ BLOCK_BYTES = 1 << 21
 
 def read_delimited(data: bytes, score: Score) -> Sheet:
     """Find the separator and the header, which are those that ``score`` likes best, and parse the rest."""
-    heads = {each: list(islice(_rows(data, each), HEADER_WITHIN + 1)) for each in ",;\t|"}
+    separators = [each for each in ",;\t|" if data.find(each.encode(), 0, 1 << 20) >= 0] or [","]
+    heads = {each: list(islice(_rows(data, each), HEADER_WITHIN + 1)) for each in separators}
     found = {each: find_header(rows, score) for each, rows in heads.items()}
     separator = max(found, key=lambda each: found[each][0])
     head = heads[separator]

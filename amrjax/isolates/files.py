@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import zlib
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -35,8 +36,9 @@ def load(source: Source, score: Score, sheet: str | None = None) -> Sheet:
             return Sheet(pd.read_parquet(pa.BufferReader(data)))
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _workbook(data, score, sheet)
-        # The only accent may be on the last line, but plain ASCII need not be searched for one.
-        searched = 10_000 if data.isascii() else len(data)
+        # The first accent may be on the last line, but there is no need to look far beyond it.
+        accent = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
+        searched = (accent.start() if accent else 0) + 10_000
         encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=searched)["encoding"]
         if encoding is None:
             raise InputError("it is not CSV, TSV, gzip, Excel or Parquet. Save it as one of those.")

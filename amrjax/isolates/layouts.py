@@ -36,7 +36,11 @@ def _plain(header: str) -> str:
 
 
 def _match(entries: list[str], header: str) -> re.Match[str] | None:
-    return next(filter(None, (_pattern(entry).fullmatch(_plain(header)) for entry in entries)), None)
+    header = _plain(header)
+    for entry in entries:
+        if found := _pattern(entry).fullmatch(header):
+            return found
+    return None
 
 
 @cache

@@ -13,7 +13,7 @@ from amrjax.isolates.layouts import ROLES, VALUE_ROLES, WIDE_ROLES, Layout
 from amrjax.isolates.names import Aliases, DrugName, ambiguity, drug_code
 from amrjax.isolates.results import has_categories
 from amrjax.isolates.sheets import Columns
-from amrjax.isolates.values import Value, fold, sign_of, understand
+from amrjax.isolates.values import CATEGORIES, Value, fold, sign_of, understand
 
 
 class DrugColumn(NamedTuple):
@@ -40,7 +40,10 @@ class Plan:
 def header_score(row: Sequence[str], columns: Mapping[str, str]) -> int:
     """How many different cells of ``row`` name a role or a drug, less those that are a test's result."""
     said = {fold(str(each)) for pair in columns.items() for each in pair}
-    layout, cells = layouts.layout_of(tuple(row)), set(row) - {""}
+    cells = set(row) - {""}
+    if sum(cell in CATEGORIES for cell in row) > 3:
+        return 0
+    layout = layouts.layout_of(tuple(row))
     names = {
         cell
         for cell in cells

@@ -139,16 +139,14 @@ def text_sheet(names: list[str], columns: Sequence[Any], start: int, notes: list
     frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
     frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame))
     like_header = rows_where(frame, lambda column: _says(column, "", *names))
-    idle = like_header[
-        rows_where(frame.iloc[like_header], lambda column: _says(column, "", names[column.name]))
-    ]
-    if len(other := np.setdiff1d(like_header, idle)):
-        raise InputError(
-            f"row {frame.index[other[0]]} is a second header, with the columns in another order. "
-            "Read each part by itself, and join them with pandas.concat."
-        )
-    if idle.size:
-        frame = frame.iloc[np.delete(np.arange(len(frame)), idle)]
+    if like_header.size:
+        same = rows_where(frame.iloc[like_header], lambda column: _says(column, "", names[column.name]))
+        if len(other := np.delete(like_header, same)):
+            raise InputError(
+                f"row {frame.index[other[0]]} is a second header, with the columns in another order. "
+                "Read each part by itself, and join them with pandas.concat."
+            )
+        frame = frame.iloc[np.delete(np.arange(len(frame)), like_header)]
     frame.columns = names
     return Sheet(frame, True, notes)
 
