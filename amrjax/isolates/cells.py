@@ -16,6 +16,7 @@ from amrjax.isolates.values import BLANK
 LETTERS = ["", *map(chr, range(1, 128))]
 _OFFSETS: dict[pa.DataType, Any] = {pa.string(): np.dtype("i4"), pa.large_string(): np.dtype("i8")}
 _NULL = 255  # no letter of UTF-8, and -1 as an int8
+_UNSEEN = 254
 
 
 def text_of(value: Any) -> str:
@@ -56,9 +57,15 @@ def letters_of(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
 def letter_codes(letters: np.ndarray) -> tuple[np.ndarray, pd.Index]:
     """Factorize the bytes from `letters_of`."""
     data = letters.tobytes()
-    early = set(data[:1000])
-    present = sorted(early.union(data.translate(None, bytes(early))) - {_NULL})
-    codes = data.translate(bytes.maketrans(bytes(present), bytes(range(len(present)))))
+    present = sorted(set(data[:1000]) - {_NULL})
+    while True:
+        table = bytearray([_UNSEEN] * 255 + [_NULL])
+        for code, byte in enumerate(present):
+            table[byte] = code
+        codes = data.translate(table)
+        if (rare := codes.find(_UNSEEN)) < 0:
+            break
+        present.append(data[rare])
     return np.frombuffer(codes, np.int8), pd.Index([LETTERS[byte] for byte in present], dtype=str)
 
 

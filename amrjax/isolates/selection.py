@@ -1,10 +1,12 @@
 """Choose the isolates that an analysis should count."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.cells import Cells, combine, factorize, identifiers
@@ -35,6 +37,16 @@ def _positive(value: object, name: str) -> int:
     if isinstance(value, bool) or not whole or value < 1:  # type: ignore[operator]
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return int(value)  # type: ignore[call-overload]
+
+
+def _kept(table: pd.DataFrame, keep: np.ndarray) -> pd.DataFrame:
+    """``table[keep]``, with the columns shared among threads."""
+    rows, columns = np.flatnonzero(keep), [column for _, column in table.items()]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        taken = pool.map(lambda each: pd.Series(each.array[rows], dtype=each.dtype, copy=False), columns)
+        kept = pd.DataFrame(dict(enumerate(taken)), copy=False)
+    kept.index, kept.columns, kept.attrs = table.index[rows], table.columns, table.attrs
+    return kept
 
 
 def _days(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -153,7 +165,7 @@ def first_isolates(
         first = _new_phenotypes(table, order, first)
     alone[order[first]] = True
     warn(notes)
-    return table.take(np.flatnonzero(alone))
+    return _kept(table, alone)
 
 
 def _stable_order(keys: np.ndarray) -> np.ndarray:
@@ -192,7 +204,7 @@ def top_organisms(isolates: Source, n: int = 10) -> pd.DataFrame:
     if not ranked:
         raise InputError("No isolate has a known organism, so none is the commonest.")
     top = {name for _, name in ranked[:n]}
-    return table[cells.spread([name in top for name in cells.texts])]
+    return _kept(table, cells.spread([name in top for name in cells.texts]))
 
 
 def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd.DataFrame:
@@ -225,6 +237,5 @@ def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd
     table = read(isolates)
     cells = Cells.of(required(table, "organism", "drop_contaminants"))
     flagged = {name for name in cells.texts if (found := known_organism(name)) and found.contaminant}
-    return table[
-        cells.spread([name not in flagged or not spared.isdisjoint(taxa(name)) for name in cells.texts])
-    ]
+    stays = [name not in flagged or not spared.isdisjoint(taxa(name)) for name in cells.texts]
+    return _kept(table, cells.spread(stays))

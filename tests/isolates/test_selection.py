@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amrjax import InputError, InputWarning
-from amrjax.isolates import drop_contaminants, first_isolates, top_organisms
+from amrjax.isolates import drop_contaminants, first_isolates, read, top_organisms
 from amrjax.isolates.selection import _stable_order
 
 DRUGS = ["AMC", "CIP", "GEN", "MEM"]
@@ -111,6 +111,14 @@ def test_identifiers_may_be_unique_only_within_a_hospital():
 def test_refusals(source, options, message):
     with pytest.raises(InputError, match=message):
         first_isolates(source, **options)
+
+
+def test_the_kept_rows_are_the_tables_own():
+    table = read(cultures([0, 1, 400], note=pd.Series(["a", "b", None], dtype=object), Cipro="S"))
+    table = table.set_axis(pd.MultiIndex.from_tuples([(1, 1), (1, 1), (0, 2)]))
+    first = first_isolates(table)
+    pd.testing.assert_frame_equal(first, table.iloc[[0, 2]])
+    assert first.attrs == table.attrs
 
 
 def test_top_organisms():

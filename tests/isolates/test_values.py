@@ -188,6 +188,10 @@ def test_strays_become_missing_with_one_warning(saved):
     assert table.count().tolist() == [3, 4]
 
 
+def test_a_letter_that_first_appears_late_is_found():
+    assert drug(["S"] * 2000 + [None, "R", "I"])["CIP"].tolist()[-4:] == ["S", np.nan, "R", "I"]
+
+
 @given(st.lists(st.sampled_from(["S", "R", "", " ", None, "é", "SDD"]), max_size=30), st.integers(0, 3))
 def test_factorizing_from_bytes_agrees_with_the_values(values, skip):
     chunks = pa.chunked_array([values[:5], values[5:]], pa.large_string())[skip:]
