@@ -21,16 +21,17 @@ BLOCK_BYTES = 1 << 21
 
 def read_delimited(data: bytes, score: Score) -> Sheet:
     """Find the separator and the header, which are those that ``score`` likes best, and parse the rest."""
-    separators = [each for each in ",;\t|" if data.find(each.encode(), 0, 1 << 20) >= 0] or [","]
+    sample = data[: 1 << 20]
+    separators = [each for each in ",;\t|" if each.encode() in sample] or [","]
     heads = {each: list(islice(_rows(data, each), HEADER_WITHIN + 1)) for each in separators}
     found = {each: find_header(rows, score) for each, rows in heads.items()}
     separator = max(found, key=lambda each: found[each][0])
     head = heads[separator]
     names, start = header_names(head, found[separator][1])
     quoted = b'"' in data
-    unmatched = quoted and data.count(b'"') % 2 == 1
+    unmatched = quoted and _odd_quotes(data, 0, len(data))
     # Arrow takes a quotation mark after a space for text, and skips lines rather than rows.
-    padded = quoted and f'{separator} "'.encode() in data
+    padded = quoted and f'{separator} "'.encode() in sample
     wrapped = any("\n" in cell or "\r" in cell for row in head[:start] for cell in row)
     if not (unmatched or padded or wrapped):
         try:
@@ -53,13 +54,17 @@ def _rows(data: bytes, separator: str, *, strict: bool = False) -> Iterator[list
         ) from None
 
 
+def _odd_quotes(data: bytes, start: int, end: int) -> bool:
+    return bool(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == ord('"')) % 2)
+
+
 def _cuts(data: bytes, quoted: bool) -> Iterator[int]:
     """The ends of blocks, each at the end of a row."""
     end, inside = 0, False
     yield 0
     while end < len(data):
         start, end = end, data.find(b"\n", end + (0 if inside else BLOCK_BYTES)) + 1 or len(data)
-        inside ^= quoted and data.count(b'"', start, end) % 2 == 1
+        inside ^= quoted and _odd_quotes(data, start, end)
         if not inside:
             yield end
 

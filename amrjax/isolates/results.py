@@ -82,6 +82,9 @@ def _find_zones(values: list[Value | None], cells: Cells) -> tuple[list[int], li
 
 def _understood(cells: Cells, holds: str, meanings: dict[str, str]) -> list[Value | None]:
     values = [understand(text) for text in cells.texts]
+    if any(value and value.number for value in values):
+        # A categorical may still list values whose rows are gone.
+        values = [value if count else Value() for value, count in zip(values, cells.counts, strict=True)]
     for at, text in enumerate(cells.texts if meanings else ()):
         if fold(text) in meanings:
             meant, said = understand(meanings[fold(text)]), values[at]

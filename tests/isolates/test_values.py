@@ -106,6 +106,10 @@ def test_a_cell_may_give_both_columns():
     assert table["CIP_mic"].tolist() == ["<=0.25", np.nan, "4", np.nan]
 
 
+def test_values_whose_rows_are_gone_make_no_column():
+    assert list(drug(pd.Categorical(["S", "R"], ["S", "R", "4", "junk"]))) == ["CIP"]
+
+
 def test_each_kind_of_result_says_when_it_is_absent():
     with pytest.raises(InputError, match="interpret"):
         category_codes(drug(["4"]), "CIP")
