@@ -14,12 +14,15 @@ _HOMES = {
     "drop_contaminants": "isolates",
     "check": "isolates",
     "wisca": "coverage",
+    "wisca_from_counts": "coverage",
+    "antibiogram": "coverage",
+    "save_table": "report",
     "fit_mdr": "mixture",
     "simulate_mics": "mixture",
     "example_isolates": "datasets",
     "example_mics": "datasets",
 }
-_PACKAGES = ("coverage", "isolates", "mixture", "reference")
+_PACKAGES = ("coverage", "isolates", "mixture", "reference", "report")
 
 __all__ = ["InputError", "InputWarning"]
 __all__ += _HOMES

@@ -1,25 +1,29 @@
-"""`wisca`: from isolates to coverage."""
+"""`wisca` and `wisca_from_counts`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from amrjax.coverage.evidence import Regimen, gather_evidence
+from amrjax.coverage.analysis import Analysis, context_of
+from amrjax.coverage.counts import Counted, load_counts, read_counts
+from amrjax.coverage.evidence import Changes
+from amrjax.coverage.interval import Interval
 from amrjax.coverage.outcomes import Rules
-from amrjax.coverage.result import RESERVED, Coverage
-from amrjax.coverage.simulate import Interval, Simulation
-from amrjax.coverage.tally import tally_isolates
+from amrjax.coverage.pooling.pool import Overall, Pool, pooled_posterior
+from amrjax.coverage.posterior import conjugate
+from amrjax.coverage.priors import with_prior
+from amrjax.coverage.regimens import count_regimens
+from amrjax.coverage.result import RESERVED, Coverage, coverage_table
+from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
-from amrjax.isolates import resolve_regimen
-from amrjax.isolates.strata import stratify
 from amrjax.runtime import options
 from amrjax.runtime.devices import Device, find_device
 from amrjax.runtime.keys import label_keys
 
-MOST_AGENTS = 6
-MOST_DRAWS = 50_000_000  # simulations x regimens: one stratum's draws are held at once
+_MOST_DRAWS = 50_000_000  # simulations x regimens: one stratum's draws are held at once
 
 
 def wisca(
@@ -33,6 +37,9 @@ def wisca(
     combine_si: bool = True,
     method: str = "calibrated",
     only_all_tested: bool = False,
+    pool: bool = False,
+    prior: Any = None,
+    prior_weight: float = 1.0,
     seed: int = 0,
     device: str | Device | None = None,
     progress: bool | None = None,
@@ -60,6 +67,13 @@ def wisca(
     only_all_tested : bool
         Whether susceptibility rests only on isolates tested for every agent. This is biased where a second
         drug is tested only after the first fails.
+    pool : bool
+        Whether strata borrow from one another, as far as they prove alike. See ``heterogeneity``.
+    prior : Coverage, DataFrame or path, optional
+        An earlier result, or counts as `wisca_from_counts` takes them, to add to each stratum's own. Where
+        it has some of the ``by`` columns, a stratum gets the counts under its own labels.
+    prior_weight : float
+        What one isolate of the prior is worth, from 0 to 1.
     seed : int
         With a stratum's label and its own data, this fixes its interval.
     device : str or jax.Device, optional
@@ -78,48 +92,152 @@ def wisca(
     >>> cover.table.columns.tolist()
     ['ward', 'regimen', 'coverage', 'lower', 'upper', 'n', 'n_tested', 'untested_share', 'note']
     """
-    rules = counting_rules(method, combine_si, only_all_tested)
-    interval = Interval.of(conf_interval, interval_side)
-    simulations = options.whole_number("simulations", simulations, 2, 10_000_000)
-    seed, device = options.random_seed(seed), find_device(device)
-    table, strata = stratify(isolates, by, reserved=RESERVED)
-    agents = resolve_regimens(table, regimens)
-    if simulations * len(agents) > MOST_DRAWS:
-        raise InputError(f"simulations x regimens may be at most {MOST_DRAWS:,}. Ask for fewer of either.")
-
-    tally = tally_isolates(table, strata, [drug for regimen in agents.values() for drug in regimen])
-    evidence, inferred, overridden = gather_evidence(tally, list(agents.values()), rules, progress)
-    pathogens = tally.pathogens
-    shapes = pathogens.n + (1 / pathogens.peers if rules.calibrated else np.ones(1))
-    keys = label_keys(seed, strata.texts())
-    simulation = Simulation(keys, pathogens.starts, shapes, simulations, device, progress)
-    return Coverage(agents, inferred, overridden, rules, interval, strata, tally, evidence, simulation)
-
-
-def counting_rules(method: str, combine_si: bool, only_all_tested: bool) -> Rules:
-    """Check the options that decide what counts as covered."""
-    return Rules(
-        options.choice("method", method, ("calibrated", "published")) == "calibrated",
-        options.flag("combine_si", combine_si),
-        options.flag("only_all_tested", only_all_tested),
+    rules = Rules.of(method, combine_si, only_all_tested)
+    plan = _Plan(
+        rules,
+        Interval.of(conf_interval, interval_side),
+        simulations,
+        pool,
+        prior,
+        prior_weight,
+        seed,
+        device,
+        progress,
     )
+    return plan.estimate(*count_regimens(isolates, regimens, by, rules, RESERVED, progress))
 
 
-def resolve_regimens(table: pd.DataFrame, regimens: str | Iterable[str]) -> dict[str, Regimen]:
-    """Map each regimen, as typed, to its agents."""
-    typed = list(regimens) if pd.api.types.is_list_like(regimens) else [regimens]
-    if not typed:
-        raise InputError("No regimen was given. Name at least one, such as ['AMC', 'AMC + CIP'].")
-    resolved: dict[str, Regimen] = {}
-    for text in map(_as_given, typed):
-        agents = resolve_regimen(table, text)
-        if text in resolved:
-            raise InputError(f"The regimen {text!r} is listed twice.")
-        if len(agents) > MOST_AGENTS:
-            raise InputError(f"A regimen may have up to {MOST_AGENTS} agents, but {text!r} has {len(agents)}.")
-        resolved[text] = agents
-    return resolved
+def wisca_from_counts(
+    counts: Any,
+    *,
+    by: Any = None,
+    simulations: int = 1000,
+    conf_interval: float = 0.95,
+    interval_side: str = "two-sided",
+    combine_si: bool = True,
+    method: str = "calibrated",
+    pool: bool = False,
+    prior: Any = None,
+    prior_weight: float = 1.0,
+    seed: int = 0,
+    device: str | Device | None = None,
+    progress: bool | None = None,
+) -> Coverage:
+    """Estimate coverage from an aggregated table. The other options are those of `wisca`.
+
+    Parameters
+    ----------
+    counts : DataFrame or path
+        A row for each stratum, ``organism`` and ``regimen``, with the number of ``isolates``, those ``tested``
+        and those ``susceptible``. A regimen without a row for an organism was not tested.
+    by : str or list of str, optional
+        The columns that name the strata. By default, ``stratum`` if there is one.
+    combine_si : bool
+        Whether ``susceptible`` includes I and SDD. It only labels the result.
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame({"organism": ["E. coli", "K. pneumoniae"], "regimen": "CIP"})
+    >>> cover = wisca_from_counts(counts.assign(isolates=[60, 40], tested=[60, 40], susceptible=[54, 28]))
+    >>> cover.table["coverage"].round(2).item()
+    0.82
+    """
+    rules = Rules.of(method, combine_si, False)
+    plan = _Plan(
+        rules,
+        Interval.of(conf_interval, interval_side),
+        simulations,
+        pool,
+        prior,
+        prior_weight,
+        seed,
+        device,
+        progress,
+    )
+    frame, sheet = load_counts(counts)
+    by = [name for name in frame if str(name).strip().lower() == "stratum"] if by is None else by
+    counted, overridden = read_counts(frame, sheet, by, rules.calibrated, RESERVED)
+    return plan.estimate(counted, None, Changes({}, overridden))
 
 
-def _as_given(text: Any) -> str:
-    return str(text) if isinstance(text, np.str_) else text
+@dataclass
+class _Plan:
+    """The options, checked before any work."""
+
+    rules: Rules
+    interval: Interval
+    simulations: int
+    pool: bool
+    prior: Any
+    prior_weight: float
+    seed: int
+    device: Device
+    progress: bool | None
+
+    def __post_init__(self) -> None:
+        self.simulations = options.whole_number("simulations", self.simulations, 2, 10_000_000)
+        self.seed, self.device = options.random_seed(self.seed), find_device(self.device)
+        self.prior_weight = options.proportion("prior_weight", self.prior_weight, closed=True)
+        if options.flag("pool", self.pool) and (self.prior is not None or not self.rules.calibrated):
+            raise InputError(
+                "pool=True learns its own priors, so it takes neither prior= nor method='published'."
+            )
+
+    def estimate(self, counted: Counted, tally: Tally | None, changes: Changes) -> Coverage:
+        strata, regimens = counted.strata, counted.regimens
+        if self.simulations * len(regimens) > _MOST_DRAWS:
+            raise InputError(
+                f"simulations x regimens may be at most {_MOST_DRAWS:,}. Ask for fewer of either."
+            )
+        pool = overall = heterogeneity = None
+        remarks = ["There is one stratum, so nothing was pooled."] * bool(
+            self.pool and len(strata.labels) == 1
+        )
+        if has_prior := self.prior is not None and self.prior_weight > 0:
+            posterior = with_prior(counted, self._prior(counted), self.prior_weight, self.rules.calibrated)
+            remarks = [
+                f"With a prior from other counts, each isolate of which counts as {self.prior_weight:g}."
+            ]
+        elif self.pool and not remarks:
+            pool = Pool(counted.pathogens)
+            overall = Overall.of(tally, list(regimens.values()), self.rules) if tally else None
+            posterior, heterogeneity = pooled_posterior(pool, counted, overall, self.interval, self.progress)
+            sizes = heterogeneity.groupby("parameter")["estimate"].max()
+            remarks = [
+                f"Strata differ in susceptibility by a logit sd of up to {sizes['stratum_sd']:.2f} overall and "
+                f"{sizes['pathogen_sd']:.2f} by pathogen. Their shared mix is worth {sizes['mix_sd'] ** -2:,.0f} isolates."
+            ]
+        else:
+            posterior = conjugate(counted.pathogens, counted.evidence, self.rules.calibrated)
+        context = context_of(
+            regimens, self.interval, self.rules, changes, pooled=pool is not None, remarks=remarks
+        )
+        simulation = Simulation(
+            label_keys(self.seed, strata.texts()), self.simulations, self.device, self.progress
+        )
+        analysis = Analysis(
+            counted,
+            tally,
+            self.rules,
+            self.interval,
+            simulation,
+            posterior,
+            context,
+            has_prior,
+            pool,
+            overall,
+        )
+        table = coverage_table(analysis)
+        return Coverage(
+            table.copy(), dict(regimens), changes.inferred, changes.overridden, heterogeneity, analysis, table
+        )
+
+    def _prior(self, own: Counted) -> Counted:
+        if isinstance(self.prior, Coverage):
+            if self.prior._analysis.rules != self.rules:
+                raise InputError("The prior was computed with another method, combine_si or only_all_tested.")
+            return self.prior._analysis.counted
+        frame, sheet = load_counts(self.prior)
+        return read_counts(
+            frame, sheet, [name for name in own.strata.labels if name in frame], self.rules.calibrated
+        )[0]

@@ -1,159 +1,120 @@
-"""From isolates to the Beta posterior of each pathogen's susceptibility to each regimen."""
+"""What the isolates say of each pathogen's susceptibility to each regimen, before any prior."""
 
-from dataclasses import dataclass, fields
-from functools import reduce
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
-from amrjax.coverage.joint import Score, Totals, expected_totals, scaled_weight
-from amrjax.coverage.outcomes import COVERS, FAILS, UNTESTED, Agent, Rules, agent_outcomes
-from amrjax.coverage.selective import find_selection
+from amrjax.coverage.joint import scaled_weight
+from amrjax.coverage.totals import Totals
+from amrjax.coverage.outcomes import COVERS, UNTESTED, Rules
+from amrjax.coverage.slab import Regimen, Slab, any_covers
 from amrjax.coverage.tally import Pathogens, Tally
 from amrjax.runtime.chunks import run_all
-
-Regimen = tuple[str, ...]
-Arrays = TypeVar("Arrays")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Arrays are ``[pathogens, regimens]``, except where marked."""
+    """Arrays of ``[pathogens, regimens]``."""
 
     n_tested: np.ndarray  # isolates whose outcome is known
     n_covered: np.ndarray
-    covered: np.ndarray  # the Beta's shapes
+    n_informative: np.ndarray  # those, and the ones with part of their results
+    covered: np.ndarray  # the complete results that would tell as much
     failed: np.ndarray
     resisted: np.ndarray  # expected resistance to every agent
-    untested: np.ndarray  # nothing is known, so the Beta is Jeffreys' prior
+    untested: np.ndarray  # nothing is known
     unresolved: np.ndarray  # see `Totals`
     blind: np.ndarray
-    selective: np.ndarray  # [strata, regimens, 2]: an agent and the drug that decides its testing, or -1
+    selective: np.ndarray  # [..., 2]: an agent and the drug that decides its testing in the stratum, or -1
 
-
-def beta_shapes(
-    pathogens: Pathogens, covered: np.ndarray, tested: np.ndarray, resisted: np.ndarray, calibrated: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the conjugate posterior for ``covered`` of ``tested`` isolates of each pathogen."""
-    half = scaled_weight(pathogens.peers, 1 - tested / pathogens.n) / 2 if calibrated else 0.5
-    return np.where(resisted, 1, half) + covered, np.where(resisted, 9999, half) + (tested - covered)
-
-
-def joined(parts: list[Arrays], join: object) -> Arrays:
-    """Join dataclasses of arrays, field by field."""
-    names = [field.name for field in fields(parts[0])]  # type: ignore[arg-type]
-    return type(parts[0])(*(join([getattr(part, name) for part in parts]) for name in names))  # type: ignore[operator]
-
-
-class Slab:
-    """A run of strata, with the outcomes of the drugs that its regimens need."""
-
-    def __init__(self, tally: Tally, drugs: set[str], rules: Rules) -> None:
-        self.tally, self.rules = tally, rules
-        self.agents = {drug: agent_outcomes(tally, drug, rules) for drug in drugs}
-        self.selection = find_selection(tally, self.agents, rules)
-
-    def selective(self, drugs: Regimen) -> np.ndarray:
-        """Return ``[strata, 2]``: the agent most clearly tested on cue from another drug, and that drug."""
-        place = np.array([list(self.tally.results).index(drug) for drug in drugs])
-        triggers = np.stack([self.selection[drug].trigger for drug in drugs])
-        z = np.stack([self.selection[drug].z for drug in drugs]) * ~np.isin(triggers, place)
-        best = z.argmax(axis=0)
-        found = np.stack([place[best], triggers[best, np.arange(len(best))]], axis=1)
-        return np.where(z.any(axis=0)[:, None], found, -1).astype(np.int16)
-
-    def reported(self, agents: list[Agent]) -> tuple[list[np.ndarray], np.ndarray]:
-        """Return the outcomes that count, and the isolates that lack a result for an agent that matters."""
-        gaps = [agent.outcome == UNTESTED for agent in agents]
-        if self.rules.calibrated:
-            resisted = np.all([agent.resisted for agent in agents], axis=0)
-            matters = [self.tally.per_isolate(~agent.resisted | resisted) for agent in agents]
-            gaps = [gap & where for gap, where in zip(gaps, matters, strict=True)]
-        incomplete = reduce(np.logical_or, gaps)
-        if self.rules.only_all_tested:
-            return [agent.outcome * ~incomplete for agent in agents], incomplete
-        return [agent.outcome for agent in agents], incomplete
-
-    def totals(
-        self, drugs: Regimen, score: Score, open_: np.ndarray, which: np.ndarray
-    ) -> tuple[Totals, np.ndarray, np.ndarray]:
-        """Estimate ``score`` for the pathogens in ``which`` whose ``open_`` isolates tell anything.
-
-        Also return those pathogens, and those where results beyond the agents' explain what is missing.
-        """
-        tally, agents = self.tally, [self.agents[drug] for drug in drugs]
-        variables = self.reported(agents)[0]
-        live = [~agent.resisted for agent in agents]
-        partial = reduce(np.logical_or, (v * tally.per_isolate(x) for v, x in zip(variables, live, strict=True)))
-        needed = tally.count(open_ & partial.astype(bool)) > 0
-
-        rule = reduce(np.maximum, (agent.rule for agent in agents))
-        explanations = [(rule, open_ & (rule == FAILS))]
-        trigger = self.selective(drugs)[tally.pathogens.stratum, 1]
-        if self.rules.calibrated and trigger.max() >= 0:
-            codes, trigger = list(tally.results.values()), tally.per_isolate(trigger)
-            cue = np.full_like(rule, -1)
-            for place in np.unique(trigger[trigger >= 0]):
-                np.copyto(cue, codes[place], where=trigger == place)
-            explanations.append((self.rules.outcome(cue), open_ & (cue >= 0)))
-        explained = np.zeros_like(which)
-        for variable, explains in explanations:
-            if explains.any():
-                variables = [*variables, variable]
-                live.append(tally.count(explains) > 0)
-                explained |= live[-1]
-        which = which & (needed | explained)
-        return expected_totals(tally, variables, np.stack(live, 1), len(agents), score, which), which, explained
-
-    def evidence(self, regimen: Regimen) -> Evidence:
-        """Return one regimen's evidence, without the axis of regimens."""
-        tally, agents = self.tally, [self.agents[drug] for drug in regimen]
-        outcomes, incomplete = self.reported(agents)
-        covers = reduce(np.logical_or, (outcome == COVERS for outcome in outcomes))
-        known = covers | ~incomplete
-        n_covered, n_tested = tally.count(covers), tally.count(known)
-        resisted = np.all([agent.resisted for agent in agents], axis=0)
-        shapes = beta_shapes(tally.pathogens, n_covered, n_tested, resisted, self.rules.calibrated)
-        untested = (n_tested == 0) & ~resisted
-        unresolved = blind = np.zeros(len(resisted), np.float32)
-        if self.rules.calibrated and not known.all():
-            # Agents that all failed, though never on the same isolate, do tell something.
-            seen = [(tally.count(o != UNTESTED) > 0) | a.resisted for o, a in zip(outcomes, agents, strict=True)]
-            untested &= ~np.all(seen, axis=0)
-            totals, which, explained = self.totals(
-                regimen, lambda cells: cells[: len(regimen)].any(axis=0)[None], ~known, ~(untested | resisted)
-            )
-            if which.any():
-                floor = self._best_agent(agents, outcomes) * ~explained
-                _match_moments(shapes, tally.pathogens, totals, floor, which)
-                unresolved, blind = totals.unresolved.astype(np.float32), totals.blind.astype(np.float32)
-        return Evidence(
-            n_tested, n_covered, *shapes, resisted, untested, unresolved, blind, self.selective(regimen)
+    @classmethod
+    def of_counts(cls, tested: np.ndarray, covered: np.ndarray, resisted: np.ndarray) -> "Evidence":
+        """Return the evidence of complete results."""
+        nothing, unselected = np.zeros(tested.shape, np.float32), np.full((*tested.shape, 2), -1, np.int16)
+        effective = covered.astype(float), (tested - covered).astype(float)
+        untested = (tested == 0) & ~resisted
+        return cls(
+            tested,
+            covered,
+            tested.copy(),
+            *effective,
+            resisted,
+            untested,
+            nothing,
+            nothing.copy(),
+            unselected,
         )
 
-    def _best_agent(self, agents: list[Agent], outcomes: list[np.ndarray]) -> np.ndarray:
-        """The best agent's own estimate where no two were tested on one isolate, and 0 elsewhere."""
-        tally = self.tally
-        tested = [(o != UNTESTED) & tally.per_isolate(~a.resisted) for o, a in zip(outcomes, agents, strict=True)]
-        apart = tally.count(sum(each.view(np.int8) for each in tested) > 1) == 0  # type: ignore[arg-type]
-        best = np.zeros(len(apart))
-        for agent, outcome, own in zip(agents, outcomes, tested, strict=True):
-            a, b = beta_shapes(tally.pathogens, tally.count(outcome == COVERS), tally.count(own), agent.resisted, True)
-            best = np.maximum(best, a / (a + b))
-        return best * apart
+    @classmethod
+    def joined(cls, parts: list["Evidence"], join: Callable[[tuple], np.ndarray]) -> "Evidence":
+        return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def placed(self, places: np.ndarray, resisted: np.ndarray) -> "Evidence":
+        """Return this evidence at ``places`` among more pathogens, of which nothing is known but ``resisted``."""
+        wider = Evidence.of_counts(*np.zeros((2, *resisted.shape), np.int64), resisted)
+        for name, values in vars(self).items():
+            getattr(wider, name)[places] = values
+        return wider
+
+
+@dataclass(frozen=True)
+class Changes:
+    """By drug, how many results were inferred from surrogates, and overridden by expected resistance."""
+
+    inferred: dict[str, int]
+    overridden: dict[str, int]
+
+
+def regimen_evidence(slab: Slab, regimen: Regimen) -> Evidence:
+    """Return one regimen's evidence, without the axis of regimens."""
+    tally, agents = slab.tally, [slab.agents[drug] for drug in regimen]
+    outcomes, covers, known = slab.outcomes(regimen)
+    evidence = Evidence.of_counts(tally.count(known), tally.count(covers), slab.resisted(regimen))
+    evidence.selective[:] = slab.selective(regimen)[tally.pathogens.stratum]
+    if not slab.rules.calibrated or known.all():
+        return evidence
+    explanations = slab.explanations(regimen, ~known)
+    if len(regimen) == 1 and not explanations:
+        return evidence
+
+    tested = [(o != UNTESTED) & tally.per_isolate(~a.resisted) for o, a in zip(outcomes, agents, strict=True)]
+    counts = [tally.count(each) for each in tested]
+    # Agents that all failed, though never on the same isolate, do tell something.
+    evidence.untested[np.all([(n > 0) | a.resisted for n, a in zip(counts, agents, strict=True)], axis=0)] = (
+        False
+    )
+    with_any = reduce(np.logical_or, tested)
+    explained = reduce(np.logical_or, (live for _, live in explanations), np.zeros_like(evidence.resisted))
+    which = ((tally.count(with_any & ~known) > 0) | explained) & ~evidence.untested & ~evidence.resisted
+    totals = slab.totals(regimen, outcomes, explanations, partial(any_covers, len(regimen)), which)
+
+    # Where no isolate has two agents' results, each agent's own estimate is sound, and the best is a floor.
+    floor, apart = np.zeros(len(which)), which & ~explained & (tally.count(with_any) == sum(counts))
+    for agent, outcome, n in zip(agents, outcomes, counts, strict=True):
+        weight = scaled_weight(tally.pathogens.peers, 1 - n / tally.pathogens.n)
+        own = (weight / 2 + tally.count(outcome == COVERS)) / (weight + n)
+        floor = np.maximum(floor, own * (apart & ~agent.resisted))
+    _match_moments(evidence, tally.pathogens, totals, floor, np.flatnonzero(which))
+    return evidence
 
 
 def _match_moments(
-    shapes: tuple[np.ndarray, np.ndarray], pathogens: Pathogens, totals: Totals, floor: np.ndarray, which: np.ndarray
+    evidence: Evidence, pathogens: Pathogens, totals: Totals, floor: np.ndarray, at: np.ndarray
 ) -> None:
-    """Overwrite ``shapes`` with the Beta that has the posterior's mean and variance over all completions."""
-    isolates = totals.isolates[which]
-    weight = scaled_weight(pathogens.peers[which], 1 - isolates / pathogens.n[which])
-    size = weight + isolates
-    mean = (weight / 2 + totals.mean[which, 0]) / size
-    concentration = diluted(size, totals.variance[which], mean * (1 - mean))
-    mean = np.maximum(mean, floor[which])
-    shapes[0][which], shapes[1][which] = mean * concentration, (1 - mean) * concentration
+    """Write the counts whose Beta has the mean and variance of the posterior over all completions."""
+    isolates = totals.isolates[at]
+    weight = scaled_weight(pathogens.peers[at], 1 - isolates / pathogens.n[at])
+    mean = (weight / 2 + totals.mean[at, 0]) / (weight + isolates)
+    size = diluted(weight + isolates, totals.variance[at], mean * (1 - mean))
+    mean = np.maximum(mean, floor[at])
+    evidence.covered[at], evidence.failed[at] = mean * size - weight / 2, (1 - mean) * size - weight / 2
+    evidence.n_informative[at], evidence.unresolved[at], evidence.blind[at] = (
+        isolates,
+        totals.unresolved[at],
+        totals.blind[at],
+    )
 
 
 def diluted(size: np.ndarray, variance: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -161,18 +122,23 @@ def diluted(size: np.ndarray, variance: np.ndarray, spread: np.ndarray) -> np.nd
     return (size + 1) / (1 + variance / (size * spread)) - 1
 
 
+def slab_evidence(slab: Slab, regimens: list[Regimen]) -> Evidence:
+    return Evidence.joined(
+        [regimen_evidence(slab, regimen) for regimen in regimens], partial(np.stack, axis=1)
+    )
+
+
 def gather_evidence(
     tally: Tally, regimens: list[Regimen], rules: Rules, progress: bool | None
-) -> tuple[Evidence, dict[str, int], dict[str, int]]:
-    """Return the evidence, and by drug how many results were inferred and how many overridden."""
-    drugs = dict.fromkeys(drug for regimen in regimens for drug in regimen)
+) -> tuple[Evidence, Changes]:
+    """Return the evidence of every stratum, counted a slab at a time."""
 
-    def count(bounds: tuple[int, int]) -> tuple[Evidence, list[tuple[int, int]]]:
-        slab = Slab(tally.slab(*bounds), set(drugs), rules)
-        evidence = joined([slab.evidence(regimen) for regimen in regimens], lambda x: np.stack(x, axis=1))
-        return evidence, [(slab.agents[drug].inferred, slab.agents[drug].overridden) for drug in drugs]
+    def count(bounds: tuple[int, int]) -> tuple[Evidence, dict[str, tuple[int, int]]]:
+        slab = Slab(tally.slab(*bounds), regimens, rules)
+        return slab_evidence(slab, regimens), {d: (a.inferred, a.overridden) for d, a in slab.agents.items()}
 
-    parts = run_all(count, tally.slab_bounds(), title="Counting", progress=progress)
-    changed = np.sum([part[1] for part in parts], axis=0).T.tolist()
-    inferred, overridden = ({d: n for d, n in zip(drugs, row, strict=True) if n} for row in changed)
-    return joined([part[0] for part in parts], np.concatenate), inferred, overridden
+    parts, changed = zip(
+        *run_all(count, tally.slab_bounds(), title="Counting", progress=progress), strict=True
+    )
+    sums = ({d: n for d in changed[0] if (n := int(sum(each[d][i] for each in changed)))} for i in range(2))
+    return Evidence.joined(list(parts), np.concatenate), Changes(*sums)

@@ -4,31 +4,27 @@ A pathogen's isolates fall in the 2^V cells of V results that each cover or fail
 missing lies in one of several cells. docs/methods.md derives the estimate and its variance.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from amrjax.coverage.outcomes import COVERS, UNTESTED
-from amrjax.coverage.tally import Tally
-from amrjax.isolates.strata import dense_codes
 
 _BATCH = 2**20  # numbers in the largest intermediate array
-
-# From whether each variable covers, as [variables, cells], to what a cell is worth, as [scores, cells].
-Score = Callable[[np.ndarray], np.ndarray]
+_BY_CHANCE = 15  # unresolved isolates at which a pathogen's prior leans halfway
 
 
-@dataclass(frozen=True)
-class Totals:
-    """Each score summed over a pathogen's isolates, had every result been known."""
+class Estimate(NamedTuple):
+    """The fields of `Totals`, with the groups of isolates along the last axis."""
 
-    isolates: np.ndarray  # [pathogens]: those with any result
-    mean: np.ndarray  # [pathogens, scores]
-    variance: np.ndarray  # [pathogens], of the first score
-    # [pathogens]: isolates with an open first score, and no like isolate whose score is known
+    isolates: np.ndarray
+    variance: np.ndarray
     unresolved: np.ndarray
-    blind: np.ndarray  # [pathogens]: the unresolved that have no result for any agent
+    blind: np.ndarray
+    mean: np.ndarray
+    usual: np.ndarray
+    expected: np.ndarray  # [scores, patterns, groups]
+    shares: np.ndarray  # [cells, groups]
 
 
 def scaled_weight(peers: np.ndarray, missing: np.ndarray) -> np.ndarray:
@@ -36,46 +32,7 @@ def scaled_weight(peers: np.ndarray, missing: np.ndarray) -> np.ndarray:
     return 1 / peers + (1 - 1 / peers) * missing**2
 
 
-def expected_totals(
-    tally: Tally, variables: list[np.ndarray], live: np.ndarray, agents: int, score: Score, which: np.ndarray
-) -> Totals:
-    """Estimate the totals of the pathogens in ``which``.
-
-    ``variables`` are outcomes by isolate: first the ``agents``, then any that only explain what is missing.
-    ``live``, as ``[pathogens, variables]``, says which of them each pathogen's table has.
-    """
-    size, scores = len(which), len(score(np.zeros((len(variables), 1), bool)))
-    totals = Totals(np.zeros(size), np.zeros((size, scores)), np.zeros(size), np.zeros(size), np.zeros(size))
-    kinds = live @ (1 << np.arange(len(variables)))
-    for kind in np.unique(kinds[which]):
-        chosen = which & (kinds == kind)
-        members, rows = np.flatnonzero(chosen), np.flatnonzero(tally.per_isolate(chosen))
-        used = np.flatnonzero(live[members[0]])
-        digits = 3 ** np.arange(len(used))
-        codes = np.zeros(len(rows), np.intp)
-        for digit, variable in zip(digits, used, strict=True):
-            codes += digit * variables[variable][rows]
-        pattern, present = dense_codes(codes, 3 ** len(used))
-        patterns = present[:, None] // digits[None] % 3
-        covers = np.zeros((len(variables), 2 ** len(used)), bool)
-        covers[used] = np.arange(2 ** len(used))[None] >> np.arange(len(used))[:, None] & 1
-        table = _Table(patterns, covers[used].T, score(covers), used < agents)
-
-        ends = np.append(0, np.cumsum(tally.pathogens.n[members]))
-        step = max(1, _BATCH // (max(table.member.shape) * covers.shape[1]))
-        for first in range(0, len(members), step):
-            batch = members[first : first + step]
-            place = np.repeat(np.arange(len(batch)) * len(present), tally.pathogens.n[batch])
-            place += pattern[ends[first] : ends[first + len(batch)]]
-            counts = np.bincount(place, minlength=len(batch) * len(present)).reshape(len(batch), -1)
-            parts = table.totals(counts.T * table.informative[:, None], tally.pathogens.peers[batch])
-            for target, part in zip(vars(totals).values(), parts, strict=True):
-                # Rounding removes the last bits, which vary with the company a pathogen is solved in.
-                target[batch] = part.T.round(7)
-    return totals
-
-
-class _Table:
+class JointTable:
     """The cells that each pattern of results allows. Arrays have the pathogens along their last axis."""
 
     def __init__(self, patterns: np.ndarray, cells: np.ndarray, worth: np.ndarray, agent: np.ndarray) -> None:
@@ -89,19 +46,37 @@ class _Table:
         within = self.member @ self.member.T == self.member.sum(axis=1)[None]
         self.settles = (within & self.open[:, None] & ~self.open[None]).astype(float)
 
-    def totals(self, counts: np.ndarray, peers: np.ndarray) -> tuple[np.ndarray, ...]:
-        counts = counts.astype(float)
+    def estimate(
+        self, pattern: np.ndarray, sizes: np.ndarray, peers: np.ndarray, lean: np.ndarray | None
+    ) -> Estimate:
+        """Estimate groups of ``sizes`` consecutive isolates. The prior is uniform, or leans to these shares."""
+        (patterns, cells), ends, parts = self.member.shape, np.append(0, np.cumsum(sizes)), []
+        step = max(1, _BATCH // (max(patterns, cells) * cells))
+        for first in range(0, len(sizes), step):
+            at = slice(first, min(first + step, len(sizes)))
+            groups = at.stop - first
+            place = pattern[ends[first] : ends[at.stop]] * groups + np.repeat(np.arange(groups), sizes[at])
+            counts = np.bincount(place, minlength=patterns * groups).reshape(patterns, groups)
+            parts.append(self._estimate(counts, peers[at], None if lean is None else lean[:, at]))
+        return Estimate(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+
+    def _estimate(self, counts: np.ndarray, peers: np.ndarray, lean: np.ndarray | None) -> Estimate:
+        counts, cells = counts * self.informative[:, None].astype(float), self.member.shape[1]
         unresolved = counts * (self.open[:, None] & (self.settles @ counts == 0))
         open_ = self.open @ counts
         settled = (counts * (self.settles.T @ counts > 0)).sum(axis=0)
         # Scaled like the coverage prior, and rising to a uniform one where the data are silent.
         prior = scaled_weight(peers, open_ / np.maximum(open_ + settled, 1))
         prior = (prior + unresolved.sum(axis=0) / np.maximum(open_, 1)) / 2
-        shares, information = self._fit(counts, prior)
+        centre = np.full((cells, len(prior)), 1 / cells)
+        if lean is not None:
+            # A few unresolved isolates are chance. Many are a policy, of which other pathogens say nothing.
+            centre += (lean - centre) / (1 + (unresolved.sum(axis=0, keepdims=True) / _BY_CHANCE) ** 2)
+        shares, information = self._fit(counts, cells * centre * prior[None])
 
         chance = self.member @ shares
-        expected = [(self.member * worth[None]) @ shares / chance for worth in self.worth]
-        mean = np.stack([(counts * each).sum(axis=0) for each in expected])
+        expected = np.stack([(self.member * worth[None]) @ shares / chance for worth in self.worth])
+        mean = (counts[None] * expected).sum(axis=1)
         first, worth = expected[0], self.worth[0]
         scatter = (counts * ((self.member * worth[None] ** 2) @ shares / chance - first**2)).sum(axis=0)
         weight = counts / chance
@@ -109,16 +84,25 @@ class _Table:
         doubt = (slope * _solve(information, slope)).sum(axis=0)
         widest = (mean[0] - self.lowest @ counts) * (self.highest @ counts - mean[0])
         variance = (scatter + doubt) / (1 + doubt / np.maximum(widest, 1e-12)) * (open_ > 0)
-        return counts.sum(axis=0), mean, variance, unresolved.sum(axis=0), self.no_agent @ unresolved
+        expected[:, ~self.informative] = np.nan
+        return Estimate(
+            counts.sum(axis=0),
+            variance,
+            unresolved.sum(axis=0),
+            self.no_agent @ unresolved,
+            mean,
+            self.worth @ centre,
+            expected,
+            shares,
+        )
 
     def _fit(self, counts: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Maximise the likelihood with ``prior`` isolates added to each cell, a strictly concave problem.
+        """Maximise the likelihood with ``prior`` isolates added to the cells, a strictly concave problem.
 
         Return the cells' shares, and the information about their relative changes.
         """
         member, cells = self.member, self.member.shape[1]
-        prior = prior[None]
-        total = counts.sum(axis=0, keepdims=True) + cells * prior
+        total = counts.sum(axis=0, keepdims=True) + prior.sum(axis=0, keepdims=True)
         shares = np.full((cells, counts.shape[1]), 1 / cells)
         for _ in range(8):  # EM is cheap, and nearly enough when little is missing
             shares = (prior + shares * (member.T @ (counts / (member @ shares)))) / total

@@ -1,6 +1,7 @@
 """WISCA as a NumPyro program."""
 
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 from jax import Array
 from jax.typing import ArrayLike
@@ -31,21 +32,39 @@ def wisca_model(isolates: ArrayLike, covered: ArrayLike, failed: ArrayLike, simu
 
     Examples
     --------
-    >>> import jax, numpy as np
+    >>> import jax
     >>> from numpyro.infer import Predictive
     >>> shapes = np.array([61.0, 41.0]), np.array([[54.5], [28.5]]), np.array([[6.5], [12.5]])
     >>> draws = Predictive(wisca_model, num_samples=4000)(jax.random.key(0), *shapes)
     >>> round(float(draws["coverage"].mean()), 2)
     0.81
     """
-    isolates, covered, failed = (jnp.asarray(x, float) for x in (isolates, covered, failed))
-    pathogens, regimens = covered.shape
-    with numpyro.plate("draws", simulations, dim=-1), numpyro.plate("pathogens", pathogens, dim=-3):
-        weight = numpyro.sample("weight", FastGamma(isolates[:, None, None]))
-        with numpyro.plate("regimens", regimens, dim=-2):
-            theta = numpyro.sample("susceptibility", FastBeta(covered[..., None], failed[..., None]))
-    # Python's sum fuses with the sampler; XLA's reduction is several times slower on CPU.
+    with numpyro.plate("draws", simulations, dim=-1), numpyro.plate("pathogens", np.size(isolates), dim=-3):
+        weight = numpyro.sample("weight", FastGamma(jnp.asarray(isolates, float)[:, None, None]))
+        theta = _per_regimen("susceptibility", covered, failed)
+    return numpyro.deterministic("coverage", _average(weight, theta))
+
+
+def difference_model(isolates: Array, gained: Array, lost: Array, same: Array, simulations: int = 1) -> Array:
+    """Simulate one regimen's coverage less another's, on the same infections.
+
+    A pathogen's isolates are Dirichlet over three classes: covered by the first regimen only, by the second
+    only, and by both or neither. It is written as two Betas, which hold where Gamma weights would underflow.
+    """
+    with numpyro.plate("draws", simulations, dim=-1), numpyro.plate("pathogens", np.size(isolates), dim=-3):
+        weight = numpyro.sample("weight", FastGamma(jnp.asarray(isolates, float)[:, None, None]))
+        discordant = _per_regimen("discordant", gained + lost, same)
+        first = _per_regimen("first", gained, lost)
+    return numpyro.deterministic("difference", _average(weight, discordant * (2 * first - 1)))
+
+
+def _per_regimen(name: str, a: ArrayLike, b: ArrayLike) -> Array:
+    with numpyro.plate("regimens", np.shape(a)[1], dim=-2):
+        return numpyro.sample(name, FastBeta(*(jnp.asarray(x, float)[..., None] for x in (a, b))))
+
+
+def _average(weight: Array, values: Array) -> Array:
+    """Average over the pathogens. Python's sum fuses with the sampler; XLA's is several times slower on CPU."""
     total = numpyro.deterministic("total", sum(weight))
-    weighted = numpyro.deterministic("weighted", sum(w * t for w, t in zip(weight, theta, strict=True)))
     numpyro.deterministic("incidence", weight / total[None])
-    return numpyro.deterministic("coverage", weighted / total)
+    return numpyro.deterministic("weighted", sum(w * x for w, x in zip(weight, values, strict=True))) / total

@@ -4,46 +4,50 @@ from itertools import pairwise
 
 import numpy as np
 
+from amrjax.coverage.posterior import Posterior
 from amrjax.coverage.tally import Pathogens
 from amrjax.reference import drug_name
 
-MARKED = 0.1  # from this share of a stratum, missing evidence is pointed out
-WITHHELD = 0.5  # beyond this share, the default method gives no estimate
+_MARKED = 0.1  # from this share of a stratum, missing evidence is pointed out
 _MOST_NAMES = 10
 
 
-def write_notes(
-    pathogens: Pathogens,
-    *,
-    untested: np.ndarray,
-    untested_share: np.ndarray,
-    unresolved: np.ndarray,
-    withheld: np.ndarray,
-    selective: np.ndarray,
-    drugs: list[str],
-) -> np.ndarray:
+def write_notes(posterior: Posterior, untested_share: np.ndarray, drugs: list[str]) -> np.ndarray:
     """Return ``[strata, regimens]`` of text, empty where there is nothing to say."""
-    notes = np.where(withheld, "No estimate. ", "").astype(object)
+    pathogens, evidence = posterior.pathogens, posterior.evidence
+    notes = np.full(untested_share.shape, "", object)
+    notes[posterior.withheld] = "No estimate. "
     size = pathogens.per_stratum(pathogens.n)[:, None]
-    never = untested * pathogens.n[:, None]
-    never_share, open_share = pathogens.per_stratum(never) / size, pathogens.per_stratum(unresolved) / size
-    unknown = never_share + open_share >= MARKED
+    never = evidence.untested * pathogens.n[:, None]
+    never_share, open_share = (
+        pathogens.per_stratum(counts) / size for counts in (never, evidence.unresolved)
+    )
+    unknown = (never_share + open_share >= _MARKED) | posterior.withheld
     for counts, share, marked, text in (
-        (never, never_share, unknown | (untested_share >= MARKED), "Never tested"),
-        (unresolved, open_share, unknown, "Outcome unknown, with no like isolate tested in full"),
+        (never, never_share, unknown | (untested_share >= _MARKED), "Never tested"),
+        (evidence.unresolved, open_share, unknown, "Outcome unknown, with no like isolate tested in full"),
     ):
         marked = marked & (share >= 0.005)
-        names = _names(pathogens, counts * marked[pathogens.stratum])
-        notes[marked] += np.array(
-            [f"{text} ({part:.0%} of isolates): {who}. " for part, who in zip(share[marked].tolist(), names, strict=True)],
-            object,
+        parts = zip(
+            share[marked].tolist(), _names(pathogens, counts * marked[pathogens.stratum]), strict=True
         )
-    for stratum, regimen in np.argwhere(selective[..., 0] >= 0):
-        agent, trigger = (drug_name(drugs[place]).lower() for place in selective[stratum, regimen])
-        notes[stratum, regimen] += f"Selective testing: whether {agent} was tested depends on {trigger}. "
+        notes[marked] += np.array(
+            [f"{text} ({part:.0%} of isolates): {who}. " for part, who in parts], object
+        )
+    notes[(untested_share >= _MARKED) & (never_share < 0.005)] += "Never tested: pathogens of the prior. "
+    selective = np.maximum.reduceat(evidence.selective, pathogens.starts[:-1], axis=0)
+    chosen = selective[..., 0] >= 0
+    notes[chosen] += np.array([selective_note(pair, drugs) + " " for pair in selective[chosen]], object)
+    if posterior.outlying is not None:
+        notes[posterior.outlying] += "Not pooled: susceptibility is too unlike that of the other strata. "
     written = notes != ""
     notes[written] = [note.rstrip() for note in notes[written]]
     return notes
+
+
+def selective_note(places: np.ndarray, drugs: list[str]) -> str:
+    agent, trigger = (drug_name(drugs[place]) for place in places)
+    return f"Selective testing: whether {agent} was tested depends on the result for {trigger}."
 
 
 def _names(pathogens: Pathogens, counts: np.ndarray) -> list[str]:

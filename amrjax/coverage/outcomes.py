@@ -8,6 +8,7 @@ import numpy as np
 from amrjax.coverage.tally import Tally
 from amrjax.isolates import CATEGORIES
 from amrjax.reference import InferenceRule, expected_resistance, inference_rules
+from amrjax.runtime import options
 
 UNTESTED, COVERS, FAILS = 0, 1, 2
 
@@ -25,9 +26,14 @@ class Rules:
         last_covering = CATEGORIES.index("I" if self.combine_si else "S")
         return (codes >= 0).view(np.int8) + (codes > last_covering).view(np.int8)
 
-    def describe(self) -> str:
-        counted = f"I and SDD count as {'covered' if self.combine_si else 'not covered'}."
-        return counted + " Only isolates tested for every agent count." * self.only_all_tested
+    @classmethod
+    def of(cls, method: str, combine_si: bool, only_all_tested: bool) -> "Rules":
+        calibrated = options.choice("method", method, ("calibrated", "published")) == "calibrated"
+        return cls(
+            calibrated,
+            options.flag("combine_si", combine_si),
+            options.flag("only_all_tested", only_all_tested),
+        )
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,56 @@
 """The result of `wisca`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from amrjax.coverage.evidence import Evidence, Regimen
-from amrjax.coverage.model import wisca_model
-from amrjax.coverage.notes import WITHHELD, write_notes
-from amrjax.coverage.outcomes import Rules
-from amrjax.coverage.simulate import Interval, Simulation
-from amrjax.coverage.tally import Tally
+from amrjax import report
+from amrjax.coverage.analysis import Analysis
+from amrjax.coverage.comparison import Comparison, compare
+from amrjax.coverage.notes import write_notes
+from amrjax.coverage.printed import Printed
+from amrjax.coverage.slab import Regimen
 from amrjax.errors import InputError
-from amrjax.isolates.strata import Strata
-from amrjax.reference import drug_name
-from amrjax.report.printing import Page, Printable, percent_interval
+from amrjax.report.printing import Page, Printable
+from amrjax.runtime import options
 
 if TYPE_CHECKING:
     import xarray
+    from matplotlib.figure import Figure
 
 RESERVED = (
-    *("regimen", "coverage", "lower", "upper", "n", "n_tested", "untested_share", "note", "draw"),
+    *("regimen", "coverage", "lower", "upper", "n", "n_tested", "untested_share", "note", "draw", "p_target"),
     *("n_covered", "incidence", "susceptibility", "uncovered_share", "expected_resistant"),
+    *("first", "second", "difference", "p_better", "p_noninferior"),
 )
+PLOTS = ("coverage", "overview", "density", "pathogens", "uncovered")
 _MOST_DRAWS_KEPT = 500_000_000
+
+
+def coverage_table(analysis: Analysis) -> pd.DataFrame:
+    """Simulate the intervals, and return a row per stratum and regimen."""
+    posterior, interval = analysis.posterior, analysis.interval
+    pathogens, evidence = posterior.pathogens, posterior.evidence
+    tails = analysis.simulate(interval.both_tails)
+    lower, upper = interval.ends(np.where(analysis.flipped[..., None], 1 - tails[..., ::-1], tails), 0, 1)
+    estimates = {"coverage": posterior.coverage, "lower": lower, "upper": upper}
+    untested_share = pathogens.per_stratum(posterior.incidence * evidence.untested)
+    stratum, regimen = np.indices(lower.shape).reshape(2, -1)
+    columns = {
+        "regimen": pd.Index(list(analysis.regimens)).take(regimen),
+        **{name: np.where(posterior.withheld, np.nan, each).ravel() for name, each in estimates.items()},
+        "n": pathogens.per_stratum(pathogens.n)[stratum],
+        "n_tested": pathogens.per_stratum(evidence.n_tested.astype(np.int64)).ravel(),
+        "untested_share": untested_share.ravel(),
+        "note": write_notes(
+            posterior, untested_share, list(analysis.tally.results if analysis.tally else ())
+        ).ravel(),
+    }
+    return analysis.strata.beside(stratum, columns)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,73 +68,21 @@ class Coverage(Printable):
     inferred, overridden : dict
         By drug, how many missing results were inferred from surrogates, and how many that were reported to
         cover were overridden by expected resistance.
+    heterogeneity : DataFrame or None
+        Under ``pool=True``, how much the strata differ, with intervals.
     """
 
+    table: pd.DataFrame
     regimens: dict[str, Regimen]
     inferred: dict[str, int]
     overridden: dict[str, int]
-    _rules: Rules
-    _interval: Interval
-    _strata: Strata
-    _tally: Tally
-    _evidence: Evidence
-    _simulation: Simulation
-    table: pd.DataFrame = field(init=False)
-
-    def __post_init__(self) -> None:
-        pathogens, evidence = self._tally.pathogens, self._evidence
-        ends = self._simulate(self._interval.both_tails)
-        lower, upper = self._interval.ends(np.where(self._flipped[..., None], 1 - ends[..., ::-1], ends), 0, 1)
-        untested_share = pathogens.per_stratum(self._incidence * evidence.untested)
-        notes = write_notes(
-            pathogens,
-            untested=evidence.untested,
-            untested_share=untested_share,
-            unresolved=evidence.unresolved,
-            withheld=self._withheld,
-            selective=evidence.selective,
-            drugs=list(self._tally.results),
-        )
-        estimates = {"coverage": self._mean, "lower": lower, "upper": upper}
-        stratum, regimen = np.indices(notes.shape).reshape(2, -1)
-        columns = {
-            "regimen": pd.Index(list(self.regimens)).take(regimen),
-            **{name: np.where(self._withheld, np.nan, each).ravel() for name, each in estimates.items()},
-            "n": pathogens.per_stratum(pathogens.n)[stratum],
-            "n_tested": pathogens.per_stratum(evidence.n_tested).ravel().astype(np.int64),
-            "untested_share": untested_share.ravel(),
-            "note": notes.ravel(),
-        }
-        object.__setattr__(self, "table", self._strata.beside(stratum, columns))
-
-    @cached_property
-    def _incidence(self) -> np.ndarray:
-        pathogens, shapes = self._tally.pathogens, self._simulation.isolates
-        return (shapes / pathogens.per_stratum(shapes)[pathogens.stratum])[:, None]
+    heterogeneity: pd.DataFrame | None
+    _analysis: Analysis
+    _table: pd.DataFrame  # the methods' own, which no edit of `table` reaches
 
     @property
-    def _susceptibility(self) -> np.ndarray:
-        return self._evidence.covered / (self._evidence.covered + self._evidence.failed)
-
-    @cached_property
-    def _mean(self) -> np.ndarray:
-        return self._tally.pathogens.per_stratum(self._incidence * self._susceptibility)
-
-    @cached_property
-    def _withheld(self) -> np.ndarray:
-        pathogens, evidence = self._tally.pathogens, self._evidence
-        unseen = pathogens.per_stratum(evidence.untested * pathogens.n[:, None] + evidence.blind)
-        return (unseen > WITHHELD * pathogens.per_stratum(pathogens.n)[:, None]) & self._rules.calibrated
-
-    @property
-    def _flipped(self) -> np.ndarray:
-        """Where the uncovered share is simulated instead, since float32 is coarse near 1 and fine near 0."""
-        return self._mean > 0.5
-
-    def _simulate(self, summarise: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        flipped = self._flipped[self._tally.pathogens.stratum]
-        a, b = self._evidence.covered.astype(np.float32), self._evidence.failed.astype(np.float32)
-        return self._simulation.run(wisca_model, [np.where(flipped, b, a), np.where(flipped, a, b)], summarise)
+    def _notes(self) -> np.ndarray:
+        return self._table["note"].to_numpy().reshape(-1, len(self.regimens))
 
     @cached_property
     def pathogens(self) -> pd.DataFrame:
@@ -118,12 +90,16 @@ class Coverage(Printable):
 
         ``uncovered_share`` is the organism's part in what the regimen does not cover.
         """
-        pathogens, evidence = self._tally.pathogens, self._evidence
-        pathogen, regimen = np.indices(evidence.covered.shape).reshape(2, -1)
+        posterior = self._analysis.posterior
+        pathogens, evidence, susceptibility = (
+            posterior.pathogens,
+            posterior.evidence,
+            posterior.susceptibility,
+        )
+        pathogen, regimen = np.indices(susceptibility.shape).reshape(2, -1)
         order = np.lexsort([-pathogens.n[pathogen], regimen, pathogens.stratum[pathogen]])
         at = pathogen[order], regimen[order]
-        susceptibility = self._susceptibility
-        uncovered = self._incidence * (1 - susceptibility) / (1 - self._mean)[pathogens.stratum]
+        uncovered = posterior.incidence * (1 - susceptibility) / (1 - posterior.coverage)[pathogens.stratum]
         columns = {
             "regimen": pd.Index(list(self.regimens)).take(at[1]),
             "organism": pd.Index(pathogens.names).take(pathogens.organism[at[0]]),
@@ -131,54 +107,121 @@ class Coverage(Printable):
             "n_tested": evidence.n_tested[at].astype(np.int64),
             "n_covered": evidence.n_covered[at].astype(np.int64),
             "expected_resistant": evidence.resisted[at],
-            "incidence": self._incidence[at[0], 0],
+            "incidence": posterior.incidence[at[0], 0],
             "susceptibility": susceptibility[at],
-            "uncovered_share": np.where(self._withheld[pathogens.stratum], np.nan, uncovered)[at],
-            "note": np.select(
-                [evidence.untested[at], evidence.unresolved[at] > 0], ["Never tested.", "Partly unknown."], ""
+            "uncovered_share": np.where(posterior.withheld[pathogens.stratum], np.nan, uncovered)[at],
+            "note": pd.Index(["", "Partly unknown.", "Never tested."]).take(
+                np.where(evidence.untested, 2, evidence.unresolved > 0)[at]
             ),
         }
-        return self._strata.beside(pathogens.stratum[at[0]], columns)
+        return self._analysis.strata.beside(pathogens.stratum[at[0]], columns)
 
-    def draws(self) -> "xarray.DataArray":
-        """Return the draws behind the intervals, as ``(stratum, regimen, draw)``. They are not kept in memory.
+    def draws(self, *, strata: Iterable[Any] | None = None) -> "xarray.DataArray":
+        """Return the draws behind the intervals, as ``(stratum, regimen, draw)``, for some strata or all.
 
         The strata's columns and ``note`` are coordinates. Draws are NaN where there is no estimate.
         """
         import xarray
 
-        if (count := self._mean.size * self._simulation.simulations) > _MOST_DRAWS_KEPT:
+        analysis = self._analysis
+        places, texts = analysis.find_strata(strata), analysis.strata.texts()
+        if (count := len(places) * len(self.regimens) * analysis.simulation.simulations) > _MOST_DRAWS_KEPT:
             raise InputError(
-                f"{count:,} draws are more than the {_MOST_DRAWS_KEPT:,} that draws() returns. Run wisca on the "
-                "strata that you need: with the same seed, they get the same draws."
+                f"draws() returns up to {_MOST_DRAWS_KEPT:,} draws, not {count:,}. Choose with strata=."
             )
-        values = self._simulate(lambda draws: draws).astype(float)
-        np.subtract(1, values, out=values, where=self._flipped[..., None])
-        values[self._withheld] = np.nan
         coordinates = {
-            "stratum": [", ".join(label) or "all" for label in self._strata.texts()],
+            "stratum": [", ".join(texts[place]) or "all" for place in places],
             "regimen": list(self.regimens),
-            "note": (("stratum", "regimen"), self.table["note"].to_numpy().reshape(self._mean.shape)),
-            **{name: ("stratum", column.to_numpy()) for name, column in self._strata.labels.items()},
+            "note": (("stratum", "regimen"), self._notes[places]),
+            **{
+                name: ("stratum", column.to_numpy()[places])
+                for name, column in analysis.strata.labels.items()
+            },
         }
-        return xarray.DataArray(values, coordinates, ("stratum", "regimen", "draw"), name="coverage")
+        return xarray.DataArray(
+            analysis.draws(places), coordinates, ("stratum", "regimen", "draw"), name="coverage"
+        )
+
+    def compare(self, first: str, second: str, *, margin: float = 0.05) -> Comparison:
+        """Return the first regimen's coverage less the second's in each stratum, paired by isolate.
+
+        Parameters
+        ----------
+        first, second : str
+            Two of this result's regimens.
+        margin : float
+            How much less the first may cover and still be non-inferior.
+
+        Returns
+        -------
+        DataFrame
+            ``difference`` with ``lower`` and ``upper``, the probabilities ``p_better`` and ``p_noninferior``,
+            and both regimens' notes. It has its own ``plot()``.
+
+        Examples
+        --------
+        >>> import amrjax
+        >>> cover = amrjax.wisca(amrjax.example_isolates(), ["AMC", "AMC + GEN"])
+        >>> cover.compare("AMC + GEN", "AMC")["p_better"].item()
+        1.0
+        """
+        return compare(self._analysis, self._notes, first, second, margin)
+
+    def reaching(self, target: float) -> pd.DataFrame:
+        """Return the table with ``p_target``, the probability that coverage is at least ``target``.
+
+        Examples
+        --------
+        >>> import amrjax
+        >>> amrjax.wisca(amrjax.example_isolates(), ["AMC", "AMC + GEN"]).reaching(0.8)["p_target"].tolist()
+        [0.0, 1.0]
+        """
+        target, analysis = options.proportion("target", target), self._analysis
+        either = analysis.simulate(
+            lambda draws: np.stack([draws >= target, draws <= 1 - target], axis=2).mean(axis=-1)
+        )
+        chance = np.where(analysis.flipped, either[..., 1], either[..., 0])
+        table = self._table.copy()
+        table.insert(
+            table.columns.get_loc("n"),
+            "p_target",
+            np.where(analysis.posterior.withheld, np.nan, chance).ravel(),
+        )
+        return table
+
+    def format(self, *, language: str = "en", digits: int = 1) -> report.TextTable:
+        """Return the wide table for a guideline, with cells such as ``76.8% (74.7-79.0%)``."""
+        return report.format_coverage(self._table, self._analysis.context, language=language, digits=digits)
+
+    def plot(
+        self, kind: str = "coverage", *, strata: Iterable[Any] | None = None, language: str = "en"
+    ) -> "Figure":
+        """Return a Matplotlib figure.
+
+        Parameters
+        ----------
+        kind : {"coverage", "overview", "density", "pathogens", "uncovered"}
+            The last three show up to eight strata.
+        strata : list, optional
+            Labels of the strata to show, as tuples where there are several columns.
+        language : str
+        """
+        kind, analysis = options.choice("kind", kind, PLOTS), self._analysis
+        places, width = analysis.find_strata(strata), len(self.regimens)
+        table = self._table.iloc[(places[:, None] * width + np.arange(width)).ravel()].reset_index(drop=True)
+        detail: list[Any] = []
+        if kind not in PLOTS[:2]:
+            if len(places) > report.MOST_STRATA:
+                raise InputError(
+                    f"The {kind} plot shows up to {report.MOST_STRATA} strata, not {len(places):,}. Choose some "
+                    "with strata= (--stratum), or plot the overview."
+                )
+            detail = [analysis.draws(places) if kind == "density" else self.pathogens]
+        return getattr(report, f"plot_{kind}")(table, *detail, analysis.context, language=language)
+
+    def printed(self, table: pd.DataFrame) -> Printed:
+        """Return rows of ``table``, or of `reaching`, laid out as this result prints."""
+        return Printed("WISCA coverage", table, "coverage", self._analysis.context)
 
     def _page(self, rows: int | None) -> Page:
-        table = self.table.iloc[:rows]
-        names = {text: " + ".join(map(drug_name, agents)) for text, agents in self.regimens.items()}
-        shown = table[self._strata.labels.columns].assign(
-            regimen=table["regimen"].map(names),
-            coverage=percent_interval(table["coverage"], table["lower"], table["upper"]),
-            n=table["n"],
-            tested=table["n_tested"],
-        )
-        remarks = [self._rules.describe()]
-        for text, counts in (
-            ("Inferred from surrogate drugs", self.inferred),
-            ("Overridden by expected resistance", self.overridden),
-        ):
-            if counts:
-                remarks.append(f"{text}: {', '.join(f'{n:,} {drug}' for drug, n in counts.items())}.")
-        method = "calibrated" if self._rules.calibrated else "published"
-        title = f"WISCA coverage, {method} method, with {self._interval.describe()}"
-        return Page(title, shown, table["note"].tolist(), remarks, len(self.table))
+        return self.printed(self._table)._page(rows)

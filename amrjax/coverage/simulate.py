@@ -12,7 +12,6 @@ from numpyro import handlers
 from numpyro.primitives import Messenger
 
 from amrjax.coverage.variates import BLOCK
-from amrjax.runtime import options
 from amrjax.runtime.chunks import pad, run_all
 from amrjax.runtime.devices import Device, running_on
 from amrjax.runtime.keys import as_key
@@ -50,11 +49,9 @@ def _add_block(model: Callable[..., Array], sums: Sums, keys: Array, isolates: A
 
 @dataclass(frozen=True)
 class Simulation:
-    """What fixes the draws of every stratum. Its pathogens are rows ``starts[s]`` to ``starts[s + 1]``."""
+    """How to simulate, with a key for each stratum."""
 
     keys: np.ndarray
-    starts: np.ndarray
-    isolates: np.ndarray
     simulations: int
     device: Device
     progress: bool | None
@@ -62,72 +59,43 @@ class Simulation:
     def run(
         self,
         model: Callable[..., Array],
+        starts: np.ndarray,
+        isolates: np.ndarray,
         shapes: list[np.ndarray],
         summarise: Callable[[np.ndarray], np.ndarray],
+        strata: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Simulate ``model`` and return, by stratum, ``summarise`` of ``[strata, regimens, draws]``.
+        """Simulate ``model`` for ``strata`` or all, and return ``summarise`` of ``[strata, regimens, draws]``.
 
-        ``shapes`` are the model's arguments after incidence, each ``[pathogens, regimens]``. The compiled
-        shape does not depend on the data, so a stratum's draws are the same to the bit in any company.
+        The model's arguments are ``isolates``, and ``shapes`` as ``[pathogens, regimens]``. A stratum's
+        pathogens begin at its place in ``starts``. The compiled shape does not depend on the data, so a
+        stratum's draws are the same to the bit in any company.
         """
-        sizes = np.diff(self.starts)
+        strata = np.arange(len(self.keys)) if strata is None else strata
+        sizes = np.diff(starts)
         regimens = shapes[0].shape[1]
         budget = _CPU_DRAWS if self.device.platform == "cpu" else _ACCELERATOR_DRAWS
         width = max(1, budget // (BLOCK * regimens * max(self.simulations, 256)))
-        order = np.argsort(-sizes, kind="stable")
+        order = np.argsort(-sizes[strata], kind="stable")
         zeros = tuple(np.zeros((width, n, self.simulations), np.float32) for n in (regimens, 1))
 
-        def chunk(strata: np.ndarray) -> np.ndarray:
-            padded = pad(strata, width)[:, None]
-            place = np.arange(-(-sizes[strata[0]] // BLOCK) * BLOCK).reshape(-1, 1, BLOCK)
-            rows = self.starts[padded] + np.minimum(place, sizes[padded] - 1)  # [blocks, strata, BLOCK]
-            isolates = (self.isolates[rows] * (place < sizes[padded])).astype(np.float32)
+        def chunk(places: np.ndarray) -> np.ndarray:
+            padded = pad(strata[places], width)[:, None]
+            place = np.arange(-(-sizes[padded].max() // BLOCK) * BLOCK).reshape(-1, 1, BLOCK)
+            rows = starts[padded] + np.minimum(place, sizes[padded] - 1)  # [blocks, strata, BLOCK]
+            incidence = (isolates[rows] * (place < sizes[padded])).astype(np.float32)
             arguments = np.stack([shape[rows] for shape in shapes], axis=2, dtype=np.float32)
             with running_on(self.device, float64=False):
                 sums = jax.device_put(zeros, self.device, may_alias=False)
                 for block in range(len(rows)):
                     keys = self.keys[padded[:, 0]] + np.array([0, block], np.uint32)
-                    sums = _add_block(model, sums, keys, isolates[block], arguments[block])
-            weighted, total = (np.asarray(part)[: len(strata)] for part in sums)
+                    sums = _add_block(model, sums, keys, incidence[block], arguments[block])
+            weighted, total = (np.asarray(part)[: len(places)] for part in sums)
             return summarise(weighted / total)
 
         chunks = np.split(order, range(width, len(order), width))
         parts = run_all(chunk, chunks, title="Simulating", progress=self.progress)
         result = np.empty((len(order), *parts[0].shape[1:]), parts[0].dtype)
-        for strata, part in zip(chunks, parts, strict=True):
-            result[strata] = part
+        for places, part in zip(chunks, parts, strict=True):
+            result[places] = part
         return result
-
-
-@dataclass(frozen=True)
-class Interval:
-    """A credible interval's probability and side."""
-
-    mass: float
-    side: str
-
-    @classmethod
-    def of(cls, conf_interval: float, interval_side: str) -> "Interval":
-        side = options.choice("interval_side", interval_side, ("two-sided", "left", "right"))
-        return cls(options.proportion("conf_interval", conf_interval), side)
-
-    @property
-    def tail(self) -> float:
-        return (1 - self.mass) / (2 if self.side == "two-sided" else 1)
-
-    def both_tails(self, draws: np.ndarray) -> np.ndarray:
-        """Return the two quantiles of ``draws`` along the last axis, which this sorts in place."""
-        draws.sort()
-        last = draws.shape[-1] - 1
-        below, share = np.divmod(np.array([self.tail, 1 - self.tail]) * last, 1)
-        low = draws[..., below.astype(int)].astype(float)
-        return low + share * (draws[..., np.minimum(below.astype(int) + 1, last)] - low)
-
-    def ends(self, tails: np.ndarray, lowest: float, highest: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper ends. A one-sided interval runs to the limit of the scale."""
-        lower, upper = np.moveaxis(tails.clip(lowest, highest), -1, 0)
-        return np.where(self.side == "right", lowest, lower), np.where(self.side == "left", highest, upper)
-
-    def describe(self) -> str:
-        kind = {"two-sided": "intervals", "left": "lower bounds", "right": "upper bounds"}[self.side]
-        return f"{100 * self.mass:g}% {kind}"

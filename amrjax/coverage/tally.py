@@ -12,7 +12,7 @@ from amrjax.errors import InputError
 from amrjax.isolates import category_codes, category_drugs
 from amrjax.isolates.strata import Strata, dense_codes
 
-_SLAB_ROWS = 2**16
+_SLAB_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,16 @@ class Pathogens:
     def per_stratum(self, values: np.ndarray) -> np.ndarray:
         """Sum ``[pathogens, ...]`` to ``[strata, ...]``."""
         return np.add.reduceat(values, self.starts[:-1], axis=0)
+
+    def including(self, stratum: np.ndarray, names: pd.Index) -> tuple["Pathogens", np.ndarray, np.ndarray]:
+        """Add pathogens with no isolates, where they are new. Return the old ones' places, and the added ones'."""
+        every = pd.Index(sorted({*self.names, *names.unique()}))
+        organism = np.append(every.get_indexer(self.names)[self.organism], every.get_indexer(names))
+        n = np.append(self.n, np.zeros(len(names)))
+        wider, place = _pathogens(
+            np.append(self.stratum, stratum), organism, list(every), len(self.starts) - 1, n
+        )
+        return wider, place[: len(self.n)], place[len(self.n) :]
 
 
 @dataclass(frozen=True)
@@ -76,9 +86,34 @@ class Tally:
         part = Pathogens(whole.names, whole.organism[own], whole.n[own], starts - starts[0])
         return Tally(part, {drug: codes[rows] for drug, codes in self.results.items()})
 
+    def merged(self) -> tuple["Tally", np.ndarray]:
+        """Return all the isolates as one stratum, and each one's pathogen here."""
+        organism = self.per_isolate(self.pathogens.organism)
+        pathogens, pathogen = _pathogens(np.zeros_like(organism), organism, self.pathogens.names, 1, None)
+        order = _in_order(pathogen)
+        return Tally(pathogens, {drug: codes[order] for drug, codes in self.results.items()}), self.pathogen[
+            order
+        ]
 
-def find_pathogens(table: pd.DataFrame, strata: Strata) -> tuple[Pathogens, np.ndarray]:
-    """Return the pathogens, counting a row as one isolate, and each row's pathogen."""
+
+def _pathogens(
+    stratum: np.ndarray, organism: np.ndarray, names: list[str], strata: int, n: np.ndarray | None
+) -> tuple[Pathogens, np.ndarray]:
+    pathogen, pairs = dense_codes(stratum * len(names) + organism, strata * len(names))
+    starts = np.searchsorted(pairs // len(names), np.arange(strata + 1))
+    return Pathogens(names, pairs % len(names), np.bincount(pathogen, n).astype(np.int64), starts), pathogen
+
+
+def _in_order(pathogen: np.ndarray) -> np.ndarray:
+    """A counting sort, by transposing a sparse matrix: several times faster than argsort."""
+    rows = np.arange(len(pathogen) + 1)
+    return sparse.csr_array((np.ones(len(pathogen), bool), pathogen, rows)).tocsc().indices
+
+
+def find_pathogens(
+    table: pd.DataFrame, strata: Strata, n: np.ndarray | None = None
+) -> tuple[Pathogens, np.ndarray]:
+    """Return the pathogens, and each row's. A row stands for ``n`` isolates, or one."""
     if "organism" not in table:
         raise InputError(
             "The table has no organism column. Name it with read(..., columns={'its header': 'organism'}) "
@@ -87,17 +122,11 @@ def find_pathogens(table: pd.DataFrame, strata: Strata) -> tuple[Pathogens, np.n
     organisms = table["organism"].array
     names = sorted(organisms.categories)
     rank = pd.Index(names).get_indexer(organisms.categories)
-    size = len(strata.labels) * len(names)
-    pathogen, pairs = dense_codes(strata.codes * len(names) + rank[organisms.codes], size)
-    starts = np.searchsorted(pairs // len(names), np.arange(len(strata.labels) + 1))
-    return Pathogens(names, pairs % len(names), np.bincount(pathogen), starts), pathogen
+    return _pathogens(strata.codes, rank[organisms.codes], names, len(strata.labels), n)
 
 
 def tally_isolates(table: pd.DataFrame, strata: Strata, needed: list[str]) -> Tally:
     """Group a canonical table. Drugs beyond those ``needed`` serve as surrogates and reveal cascades."""
     pathogens, pathogen = find_pathogens(table, strata)
-    # Transposing a sparse matrix is a counting sort, several times faster than argsort.
-    rows = np.arange(len(table) + 1)
-    order = sparse.csr_array((np.ones(len(table), bool), pathogen, rows)).tocsc().indices
-    drugs = sorted({*needed, *category_drugs(table)})
+    order, drugs = _in_order(pathogen), sorted({*needed, *category_drugs(table)})
     return Tally(pathogens, {drug: category_codes(table, drug).take(order) for drug in drugs})

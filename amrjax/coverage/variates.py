@@ -31,7 +31,9 @@ _WIDEST = 2**0.5  # the spread of Beta(1, 1)
 def _quantile_table() -> np.ndarray:
     """Fit the standardised quantile of logit Beta: coefficients as ``[score, spread, balance]`` powers."""
     nodes = chebyshev.chebpts1(_SHAPE_DEGREE + 1)
-    spread, balance = (x.ravel() for x in np.meshgrid((nodes + 1) / 2 * _WIDEST, (nodes + 1) / 2, indexing="ij"))
+    spread, balance = (
+        x.ravel() for x in np.meshgrid((nodes + 1) / 2 * _WIDEST, (nodes + 1) / 2, indexing="ij")
+    )
     a, b = 1 / (spread**2 * (1 - balance)), 1 / (spread**2 * balance)
     score = 4.8 * chebyshev.chebpts1(48)
     tail = (1 - np.sqrt(1 - np.exp2(-(score[:, None] ** 2)))) / 2

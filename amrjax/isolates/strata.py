@@ -1,7 +1,7 @@
 """Split the canonical table into labelled strata."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,20 +39,25 @@ class Strata:
         return self.labels.take(stratum).reset_index(drop=True).assign(**columns)
 
 
-def stratify(isolates: Any, by: Any, *, reserved: tuple[str, ...] = ()) -> tuple[pd.DataFrame, Strata]:
+def stratify(isolates: Any, by: Any, *, reserved: Sequence[str] = ()) -> tuple[pd.DataFrame, Strata]:
     """Read ``isolates`` and group them by a column, several, one label per row, or None.
 
     ``reserved`` are the result's own columns, which a stratum column would overwrite.
     """
     if _is_labels(isolates, by):
-        table, columns = _with_labels(isolates, by)
-    else:
-        table = read(isolates)
-        names = [] if by is None else list(by) if pd.api.types.is_list_like(by) else [by]
-        columns = {name: _column(table, name) for name in names}
+        table, labels = _with_labels(isolates, by)
+        return table, group(label_columns(labels, labels.columns, reserved), len(table))
+    table = read(isolates)
+    return table, group(label_columns(table, by, reserved), len(table))
+
+
+def label_columns(table: pd.DataFrame, by: Any, reserved: Sequence[str]) -> dict[Hashable, pd.Series]:
+    """Return the columns that ``by`` names, whatever its case and punctuation."""
+    names = [] if by is None else list(by) if pd.api.types.is_list_like(by) else [by]
+    columns = {name: _column(table, name) for name in names}
     if clash := [name for name in columns if name in reserved]:
         raise InputError(f"The result has its own column {clash[0]!r}. Rename yours to stratify by it.")
-    return table, group(columns, len(table))
+    return columns
 
 
 def group(columns: dict[Hashable, pd.Series], rows: int) -> Strata:
@@ -107,7 +112,7 @@ def _is_labels(isolates: Any, by: Any) -> bool:
     )
 
 
-def _with_labels(isolates: Any, by: Any) -> tuple[pd.DataFrame, dict[Hashable, pd.Series]]:
+def _with_labels(isolates: Any, by: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Attach the labels before reading, so that they stay with their rows when others are left out."""
     frame = isolates if isinstance(isolates, pd.DataFrame) else read(isolates)
     if isinstance(by, pd.Series) and not by.index.equals(frame.index):
@@ -115,13 +120,17 @@ def _with_labels(isolates: Any, by: Any) -> tuple[pd.DataFrame, dict[Hashable, p
             raise InputError("The index of by= does not match the table's. Pass a column name or an array.")
         by = by.reindex(frame.index)
     if np.ndim(by) != 1 or len(by) != len(frame):
-        raise InputError(f"by= needs one label for each of {len(frame):,} rows, but has shape {np.shape(by)}.")
+        raise InputError(
+            f"by= needs one label for each of {len(frame):,} rows, but has shape {np.shape(by)}."
+        )
     name = getattr(by, "name", None) or "stratum"
     places, labels = pd.factorize(pd.Series(by), use_na_sentinel=False)
     table = read(frame.assign(**{_OWN_LABELS: places}))
     if _OWN_LABELS not in table:
-        raise InputError("The labels of by= vary within an isolate. Read the table first, then label its rows.")
-    return table, {name: pd.Series(labels.take(table[_OWN_LABELS].to_numpy()), name=name)}
+        raise InputError(
+            "The labels of by= vary within an isolate. Read the table first, then label its rows."
+        )
+    return table, pd.DataFrame({name: labels.take(table[_OWN_LABELS].to_numpy())})
 
 
 def _column(table: pd.DataFrame, name: Any) -> pd.Series:

@@ -7,4 +7,13 @@ from amrjax.mixture.priors import Priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.simulation import simulate_mics
 
-__all__ = ["Fit", "Ordered", "Priors", "Separated", "fit_mdr", "mdr_model", "model_arguments", "simulate_mics"]
+__all__ = [
+    "Fit",
+    "Ordered",
+    "Priors",
+    "Separated",
+    "fit_mdr",
+    "mdr_model",
+    "model_arguments",
+    "simulate_mics",
+]

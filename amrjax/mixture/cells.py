@@ -24,7 +24,9 @@ def count_cells(readings: list[tuple[np.ndarray, np.ndarray]]) -> Cells:
     """Count the isolates tested for both drugs. ``readings`` are two results of `mic_intervals`."""
     (first, first_bounds), (second, second_bounds) = readings
     width = len(second_bounds) + 1
-    grid = np.bincount((first.astype(np.intp) + 1) * width + second + 1, minlength=(len(first_bounds) + 1) * width)
+    grid = np.bincount(
+        (first.astype(np.intp) + 1) * width + second + 1, minlength=(len(first_bounds) + 1) * width
+    )
     grid = grid.reshape(-1, width)[1:, 1:]
     rows, columns = np.nonzero(grid)
     return make_cells(np.stack([first_bounds[rows], second_bounds[columns]], axis=1), grid[rows, columns])
@@ -32,20 +34,28 @@ def count_cells(readings: list[tuple[np.ndarray, np.ndarray]]) -> Cells:
 
 def make_cells(bounds: np.ndarray, counts: np.ndarray) -> Cells:
     """Lay out rectangles, given as ``[cells, drugs, 2]``, for the likelihood."""
-    points = np.stack([np.repeat(bounds[:, 0], 2, axis=1).T, np.tile(bounds[:, 1], 2).T], axis=-1).reshape(-1, 2)
+    points = np.stack([np.repeat(bounds[:, 0], 2, axis=1).T, np.tile(bounds[:, 1], 2).T], axis=-1).reshape(
+        -1, 2
+    )
     points[np.isneginf(points).any(axis=1)] = -np.inf  # no probability lies below any of these
     corners, corner_of = np.unique(points, axis=0, return_inverse=True)
     needed = max(len(corners), len(counts), _SMALLEST)
     if needed > MOST_CELLS:
-        raise InputError(f"The readings form {needed:,} distinct cells and corners; the limit is {MOST_CELLS:,}.")
+        raise InputError(
+            f"The readings form {needed:,} distinct cells and corners; the limit is {MOST_CELLS:,}."
+        )
     size = 1 << (needed - 1).bit_length()
 
     signs = np.zeros((size, size))
-    np.add.at(signs, (np.arange(len(counts))[None], corner_of.reshape(4, -1)), np.array([[1], [-1], [-1], [1]]))
+    np.add.at(
+        signs, (np.arange(len(counts))[None], corner_of.reshape(4, -1)), np.array([[1], [-1], [-1], [1]])
+    )
 
     if not len(counts):
         bounds, corners = np.array([[[0.0, 1.0]] * 2]), np.zeros((1, 2))
-    return Cells(np.pad(counts, (0, size - len(counts))).astype(float), pad(bounds, size), pad(corners, size).T, signs)
+    return Cells(
+        np.pad(counts, (0, size - len(counts))).astype(float), pad(bounds, size), pad(corners, size).T, signs
+    )
 
 
 def midpoints(cells: Cells) -> np.ndarray:

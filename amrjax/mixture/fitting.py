@@ -34,7 +34,9 @@ class Settings:
     device: Device
 
     @classmethod
-    def of(cls, priors: str | Priors, chains: int, warmup: int, draws: int, seed: int, device: Any) -> "Settings":
+    def of(
+        cls, priors: str | Priors, chains: int, warmup: int, draws: int, seed: int, device: Any
+    ) -> "Settings":
         effort = Effort(
             options.whole_number("chains", chains, 1, 64),
             options.whole_number("warmup", warmup, 10, 100_000),

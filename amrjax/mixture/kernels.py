@@ -51,7 +51,9 @@ def _fused(function: Callable[..., Any], cpu: bool) -> Callable[..., Any]:
     return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false") if cpu else function
 
 
-def _potentials(model: Model, cpu: bool, arguments: tuple, positions: Array, count: Array) -> tuple[Array, Array]:
+def _potentials(
+    model: Model, cpu: bool, arguments: tuple, positions: Array, count: Array
+) -> tuple[Array, Array]:
     def run(arguments: tuple, positions: Array, count: Array) -> tuple[Array, Array]:
         evaluate = jax.value_and_grad(_potential(model, arguments))
 
@@ -84,7 +86,16 @@ def _stretch(
     momenta = jax.random.normal(momentum_key, (STRETCH, len(origin)))
     keys = jax.random.key_data(jax.random.split(tree_key, STRETCH))
 
-    def run(arguments: tuple, origin: Array, scale: Array, momenta: Array, keys: Array, carry: tuple, accept: Array, count: Array) -> tuple:
+    def run(
+        arguments: tuple,
+        origin: Array,
+        scale: Array,
+        momenta: Array,
+        keys: Array,
+        carry: tuple,
+        accept: Array,
+        count: Array,
+    ) -> tuple:
         potential = _potential(model, arguments)
 
         def kinetic(_: Array, momentum: Array) -> Array:
@@ -96,7 +107,9 @@ def _stretch(
             (offset, energy, gradient), tuning, record = carry
             state = hmc_util.IntegratorState(offset, momenta[i], energy, gradient)
             step_size = jnp.exp(jnp.where(accept > 0, tuning[0], tuning[1]))
-            tree = hmc_util.build_tree(leapfrog, kinetic, state, jnp.ones(len(origin)), step_size, as_key(keys[i]))
+            tree = hmc_util.build_tree(
+                leapfrog, kinetic, state, jnp.ones(len(origin)), step_size, as_key(keys[i])
+            )
             tuned = hmc_util.dual_averaging()[1](accept - tree.sum_accept_probs / tree.num_proposals, tuning)
             new = tree.z_proposal, tree.diverging, tree.num_proposals
             return (
@@ -109,17 +122,25 @@ def _stretch(
 
     record = jnp.zeros_like(momenta), jnp.zeros(STRETCH, bool), jnp.zeros(STRETCH, int)
     carry = (jnp.zeros_like(origin), energy, gradient @ scale), tuning, record
-    _, tuning, (offsets, diverging, steps) = _fused(run, cpu)(arguments, origin, scale, momenta, keys, carry, accept, count)
+    _, tuning, (offsets, diverging, steps) = _fused(run, cpu)(
+        arguments, origin, scale, momenta, keys, carry, accept, count
+    )
     positions, unravel = origin[None] + offsets @ scale.T, _unravel(model, arguments)
-    sites = jax.vmap(lambda x: constrain_fn(model, arguments, {}, unravel(x), return_deterministic=True))(positions)
+    sites = jax.vmap(lambda x: constrain_fn(model, arguments, {}, unravel(x), return_deterministic=True))(
+        positions
+    )
     return Stretch(positions, diverging, steps, sites, tuning)
 
 
 @cache
-def compiled(model: Model, platform: str) -> tuple[Callable[..., tuple[Array, Array]], Callable[..., Stretch]]:
+def compiled(
+    model: Model, platform: str
+) -> tuple[Callable[..., tuple[Array, Array]], Callable[..., Stretch]]:
     """Return the programs that evaluate potentials, and that run NUTS."""
     cpu = platform == "cpu"
     # Calls into a vector library cost more than these small sums, and cannot be part of one native function.
     options = {"xla_cpu_experimental_ynn_fusion_type": ""} if cpu else None
-    potentials, stretch = (jax.jit(partial(f, model, cpu), compiler_options=options) for f in (_potentials, _stretch))
+    potentials, stretch = (
+        jax.jit(partial(f, model, cpu), compiler_options=options) for f in (_potentials, _stretch)
+    )
     return potentials, stretch

@@ -8,7 +8,6 @@ from amrjax.mixture.cells import Cells
 from amrjax.mixture.rectangle import FAR, Terms, orthant, orthant_error, rectangle
 
 
-
 def cell_log_probs(weights: Array, mu: Array, sigma: Array, rho: Array, cells: Cells) -> tuple[Array, Terms]:
     """Return the log-probability of each cell that has a count.
 
@@ -31,7 +30,10 @@ def cell_log_probs(weights: Array, mu: Array, sigma: Array, rho: Array, cells: C
     def redo(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         log_probs, sums, waiting = state
         cell = waiting.argmax()
-        x, y = (jnp.moveaxis(jnp.broadcast_to(z, (2, 2, 2)), 2, 0) for z in standardised(jnp.asarray(cells.bounds)[cell]))
+        x, y = (
+            jnp.moveaxis(jnp.broadcast_to(z, (2, 2, 2)), 2, 0)
+            for z in standardised(jnp.asarray(cells.bounds)[cell])
+        )
         lifts, terms = rectangle(x, y, rho)
         scaled = jnp.stack(terms) * jnp.exp(lifts.min() - lifts)[None]
         total = (weights * scaled[0]).sum()

@@ -29,7 +29,9 @@ def exp(x: Array) -> Array:
     integers = f"int{info.bits}"
     # Adding the constant leaves the whole number in the low bits, without a slow conversion.
     shifted = lax.bitcast_convert_type(whole + 1.5 * 2.0**info.nmant, integers) << info.nmant
-    return lax.bitcast_convert_type(lax.bitcast_convert_type(horner(_EXP2, x - whole), integers) + shifted, x.dtype)
+    return lax.bitcast_convert_type(
+        lax.bitcast_convert_type(horner(_EXP2, x - whole), integers) + shifted, x.dtype
+    )
 
 
 def signed_tail(x: Array, bell: Array) -> Array:

@@ -34,7 +34,9 @@ def readings_of(table: pd.DataFrame, names: Any) -> list[Readings]:
         raise InputError(f"{drug_name(repeated[0])} is named twice in {list(names)}. Name different drugs.")
     absent = np.full(len(table), -1, np.int8)
     return [
-        Readings(drug, *mic_intervals(table, drug), category_codes(table, drug) if drug in categorised else absent)
+        Readings(
+            drug, *mic_intervals(table, drug), category_codes(table, drug) if drug in categorised else absent
+        )
         for drug in drugs
     ]
 
@@ -44,7 +46,9 @@ def species_of(table: pd.DataFrame) -> pd.Series:
     if "organism" not in table:
         return pd.Series("", index=table.index, dtype="category")
     found = {name: find_organism(name) for name in table["organism"].cat.categories}
-    return table["organism"].map({name: getattr(each, "species", None) or name for name, each in found.items()})
+    return table["organism"].map(
+        {name: getattr(each, "species", None) or name for name, each in found.items()}
+    )
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,16 @@ class Pair:
     def of(cls, first: Readings, second: Readings) -> "Pair":
         cells = count_cells([(each.mics, each.bounds) for each in (first, second)])
         both = (first.mics >= 0) & (second.mics >= 0)
-        a, b = ((each.categories >= 0).view(np.int8) + (each.categories == CATEGORIES.index("R")) for each in (first, second))
-        return cls((first.drug, second.drug), cells, len(both), np.bincount((3 * a + b)[both], minlength=9).reshape(3, 3))
+        a, b = (
+            (each.categories >= 0).view(np.int8) + (each.categories == CATEGORIES.index("R"))
+            for each in (first, second)
+        )
+        return cls(
+            (first.drug, second.drug),
+            cells,
+            len(both),
+            np.bincount((3 * a + b)[both], minlength=9).reshape(3, 3),
+        )
 
     @property
     def n(self) -> int:

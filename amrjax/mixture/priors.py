@@ -28,7 +28,9 @@ class Priors(NamedTuple):
     p: dist.Distribution = None
 
 
-_SUPPORTS = Priors(constraints.ordered_vector, constraints.positive, constraints.interval(-1, 1), constraints.unit_interval)
+_SUPPORTS = Priors(
+    constraints.ordered_vector, constraints.positive, constraints.interval(-1, 1), constraints.unit_interval
+)
 
 
 def check_priors(priors: str | Priors) -> str | Priors:
@@ -37,7 +39,9 @@ def check_priors(priors: str | Priors) -> str | Priors:
         return options.choice("priors", priors, ("default", "paper"))
     for name, prior, support in zip(Priors._fields, priors, _SUPPORTS, strict=True):
         if prior is not None and not (isinstance(prior, dist.Distribution) and prior.support == support):
-            raise InputError(f"The prior of {name} must be a NumPyro distribution on {support}, not {prior!r}.")
+            raise InputError(
+                f"The prior of {name} must be a NumPyro distribution on {support}, not {prior!r}."
+            )
         if prior is not None and prior.batch_shape not in ((), (2,) if name != "rho" else ()):
             raise InputError(f"The prior of {name} has the batch shape {prior.batch_shape}.")
     return priors
@@ -47,11 +51,18 @@ def choose_priors(priors: str | Priors, cells: Cells) -> Priors:
     """Return the paper's priors, the default ones, or the user's with defaults for the rest."""
     rho, p = dist.Uniform(-1.0, 1.0, validate_args=False), dist.Beta(0.5, 0.5, validate_args=False)
     if priors == "paper":
-        return Priors(Ordered(dist.Normal(0.0, 100.0, validate_args=False)), dist.HalfCauchy(2.0, validate_args=False), rho, p)
+        return Priors(
+            Ordered(dist.Normal(0.0, 100.0, validate_args=False)),
+            dist.HalfCauchy(2.0, validate_args=False),
+            rho,
+            p,
+        )
     # MICs differ a thousandfold between drugs, so the scale is taken from the lower decile of the readings.
     margins = (margin(cells, drug) for drug in range(2))
     low = np.array([levels[np.argmax(np.cumsum(counts) >= counts.sum() / 10)] for levels, counts in margins])
-    mu = Separated(dist.Normal(low, 2.0, validate_args=False), dist.LogNormal(np.log(5), 0.4, validate_args=False))
+    mu = Separated(
+        dist.Normal(low, 2.0, validate_args=False), dist.LogNormal(np.log(5), 0.4, validate_args=False)
+    )
     default = Priors(mu, dist.LogNormal(np.log(0.7), 0.4, validate_args=False), rho, p)
     if isinstance(priors, str):
         return default

@@ -18,7 +18,10 @@ _ERROR, _ERROR_SCALE, _MOST_NODES = 2e-11, 0.05, 31
 # Row n is the n-point Gauss-Legendre rule, followed by nodes of no weight at the end of the range.
 _ORTHANT_RULES = np.array(
     [
-        [np.append(part, np.full(_MOST_NODES + 1 - n, fill)) for part, fill in zip(leggauss(n), (1, 0), strict=True)]
+        [
+            np.append(part, np.full(_MOST_NODES + 1 - n, fill))
+            for part, fill in zip(leggauss(n), (1, 0), strict=True)
+        ]
         for n in (1, *range(1, _MOST_NODES + 1))
     ]
 )

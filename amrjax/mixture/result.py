@@ -27,7 +27,10 @@ def _row_names(drugs: tuple[str, str]) -> list[str]:
 def rows_of(sites: dict[str, np.ndarray], drugs: tuple[str, str]) -> dict[str, np.ndarray]:
     """Return the draws of each row of the summary."""
     sites = sites | {"mu_lower": sites["mu"][..., 0], "mu_upper": sites["mu"][..., 1]}
-    draws = [*(sites[name] for name in _OF_PAIR), *(sites[name][..., d] for name in _OF_DRUG for d in range(2))]
+    draws = [
+        *(sites[name] for name in _OF_PAIR),
+        *(sites[name][..., d] for name in _OF_DRUG for d in range(2)),
+    ]
     return dict(zip(_row_names(drugs), draws, strict=True))
 
 
@@ -102,7 +105,9 @@ class Fit(Printable):
         table = self.summary.assign(spearman=self.spearman)
         table["lab resistant"] = pd.Series(self._pair.resistant, [f"p[{drug}]" for drug in self.drugs])
         table = table[table["mean"].notna() | table.index.isin(_OF_PAIR)]
-        shown = table.map("{:.3f}".format).assign(ess=table["ess"].map("{:.0f}".format)).where(table.notna(), "")
+        shown = (
+            table.map("{:.3f}".format).assign(ess=table["ess"].map("{:.0f}".format)).where(table.notna(), "")
+        )
         shown = shown.loc[:, table.notna().any() | (table.columns == "mean")].reset_index(names="")
         title = f"MDR mixture of {' and '.join(map(drug_name, self.drugs))}, {self.n:,} isolates"
         remarks = [

@@ -31,7 +31,9 @@ class Target:
         self.running = partial(running_on, device, float64=True)
         self._potentials, self._stretch = compiled(model, device.platform)
         with self.running():
-            self._arguments = jax.device_put(jax.tree.map(partial(np.asarray, dtype=float), arguments), device)
+            self._arguments = jax.device_put(
+                jax.tree.map(partial(np.asarray, dtype=float), arguments), device
+            )
 
     def potentials(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the potential and its gradient, at up to one more position than there are dimensions."""
@@ -43,7 +45,9 @@ class Target:
     def stretch(self, key: np.ndarray, position: np.ndarray, *settings: object) -> Stretch:
         energy, gradient = self.potentials(position[None])
         with self.running():
-            return jax.device_get(self._stretch(self._arguments, key, (position, energy[0], gradient[0]), *settings))
+            return jax.device_get(
+                self._stretch(self._arguments, key, (position, energy[0], gradient[0]), *settings)
+            )
 
     def climb(self, position: np.ndarray) -> Mode:
         """Find the nearest mode by Newton's method. Curvature is held above 1/4, as on a bounded prior."""
@@ -105,7 +109,9 @@ def _starts(target: Target, modes: list[Mode], chains: int, rng: np.random.Gener
     return starts
 
 
-def sample(target: Target, modes: list[Mode], effort: Effort, key: np.ndarray, progress: bool | None) -> Draws:
+def sample(
+    target: Target, modes: list[Mode], effort: Effort, key: np.ndarray, progress: bool | None
+) -> Draws:
     """Run NUTS. ``modes`` come best first."""
     rng = np.random.default_rng(key)
     positions, scale, log_step = _starts(target, modes, effort.chains, rng), modes[0].scale, np.log(0.5)
@@ -136,7 +142,9 @@ def sample(target: Target, modes: list[Mode], effort: Effort, key: np.ndarray, p
             settled = np.asarray(record.position[:, length // 4 if phase == 1 else 0 :])
             centred = (settled - settled.mean(axis=1, keepdims=True)).reshape(-1, len(scale))
             trust = 10 * len(scale)  # the last metric counts as this many draws
-            scale = np.linalg.cholesky((centred.T @ centred + trust * scale @ scale.T) / (len(centred) + trust))
+            scale = np.linalg.cholesky(
+                (centred.T @ centred + trust * scale @ scale.T) / (len(centred) + trust)
+            )
     record = run(effort.draws * effort.thin, 0.0, "Sampling")
     sites = {name: np.asarray(values[:, :: effort.thin]) for name, values in record.sites.items()}
     return Draws(sites, np.asarray(record.diverging[:, :: effort.thin]), int(steps + record.steps.sum()))

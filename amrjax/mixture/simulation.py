@@ -75,7 +75,10 @@ def simulate_mics(
         if not np.all(holds):
             raise InputError(f"{name} must {rule}, not {value!r}.")
     spread, apart = np.sqrt(np.prod(shares * (1 - shares))), shares.prod()
-    joint, limits = apart + _numbers("phi", phi, ()) * spread, np.array([max(shares.sum() - 1, 0), shares.min()])
+    joint, limits = (
+        apart + _numbers("phi", phi, ()) * spread,
+        np.array([max(shares.sum() - 1, 0), shares.min()]),
+    )
     if not limits[0] - 1e-12 <= joint <= limits[1] + 1e-12:
         low, high = (limits - apart) / spread
         raise InputError(f"With p={p!r}, phi must lie from {low:.3f} to {high:.3f}, not {phi!r}.")

@@ -23,7 +23,10 @@ def _guess(values: np.ndarray, counts: np.ndarray, splits: np.ndarray) -> np.nda
     upper = values > splits
     sides = [counts[:, None] * side for side in (~upper, upper)]
     # One isolate on each side of the split keeps an empty component finite.
-    lower_mean, upper_mean = (((side * values).sum(0) + splits + lean) / (side.sum(0) + 1) for side, lean in zip(sides, (-0.5, 2), strict=True))
+    lower_mean, upper_mean = (
+        ((side * values).sum(0) + splits + lean) / (side.sum(0) + 1)
+        for side, lean in zip(sides, (-0.5, 2), strict=True)
+    )
     residual = values - np.where(upper, upper_mean, lower_mean)
     covariance = (residual.T * counts) @ residual / counts.sum() + 0.1 * np.eye(2)
     sigma = np.sqrt(np.diag(covariance))

@@ -58,7 +58,9 @@ def from_readings(cells: Cells, drugs: tuple[str, str]) -> Support:
     return Support("; ".join(no_rho), tuple(no_component))
 
 
-def from_posterior(before: Support, sites: dict[str, np.ndarray], n: float, drugs: tuple[str, str]) -> Support:
+def from_posterior(
+    before: Support, sites: dict[str, np.ndarray], n: float, drugs: tuple[str, str]
+) -> Support:
     """Rule out, further, what the draws show to be unfounded."""
     gap, p = np.diff(sites["mu"])[..., 0], sites["p"]
     distinct = (gap >= _SMALLEST_GAP) & (gap >= _SMALLEST_SEPARATION * sites["sigma"])

@@ -1,0 +1,6 @@
+"""`python -m amrjax`."""
+
+from amrjax.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="amrjax")

@@ -1,0 +1,146 @@
+"""What every command shares: reading and choosing isolates, messages, and where results go."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import amrjax
+from amrjax.errors import InputError, InputWarning, suggest
+
+By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Stratify by this column. Repeatable.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="Save the table: .csv, .tsv, .parquet, .xlsx, .md or .html.")
+]
+Plot = Annotated[Path | None, Option(help="Save a plot: .png, .svg or .pdf.")]
+Seed = Annotated[int, Option(help="With a stratum's label and data, this fixes its result.")]
+Device = Annotated[str | None, Option(help="cpu, gpu or gpu:1. JAX's default otherwise.")]
+Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
+
+
+def _mapping(option: str, pairs: list[str] | None) -> dict[str, str]:
+    # The last "=" divides, since a value such as "<=0.5" may be the key.
+    if bad := [pair for pair in pairs or () if "=" not in pair]:
+        raise InputError(f"{option} takes NAME=MEANING, not {bad[0]!r}.")
+    return {name: meaning for name, _, meaning in (pair.rpartition("=") for pair in pairs or ())}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, and how to read it."""
+
+    file: Annotated[Path, Argument(help="A laboratory export: CSV, TSV, gzip, Excel or Parquet.")]
+    column: Annotated[list[str] | None, Option(metavar="HEADER=ROLE", help="Say what a column is.")] = None
+    alias: Annotated[
+        list[str] | None, Option(metavar="NAME=MEANING", help="Say what a name or value means.")
+    ] = None
+    dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="The order of 03/04/2024.")] = (
+        None
+    )
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
+
+    def apply(self, reader: Callable[..., Any]) -> Any:
+        columns, aliases = _mapping("--column", self.column), _mapping("--alias", self.alias)
+        return reader(self.file, columns=columns, aliases=aliases, dayfirst=self.dayfirst, sheet=self.sheet)
+
+
+@dataclass(frozen=True)
+class Source(File):
+    """A file, and which of its isolates to keep."""
+
+    breakpoints: Annotated[Path | None, Option(help="Turn MICs into S/I/R with this table.")] = None
+    guideline: Annotated[str | None, Option(help="The breakpoints' guideline, such as EUCAST.")] = None
+    site: Annotated[str | None, Option(help="The breakpoints' site, such as meningitis.")] = None
+    first_isolates: Annotated[
+        str | None, Option(metavar="METHOD", help="Keep first isolates: episode, patient or phenotype.")
+    ] = None
+    episode_days: Annotated[int, Option(help="The length of an episode.")] = 365
+    drop_contaminants: Annotated[
+        bool, Option("--drop-contaminants", help="Leave out likely contaminants.")
+    ] = False
+    top: Annotated[int | None, Option(metavar="N", help="Keep the N commonest organisms.")] = None
+    organism: Annotated[str | None, Option(help="Keep this organism or taxon.")] = None
+
+    def isolates(self) -> Any:
+        table = self.apply(amrjax.read)
+        read = len(table)
+        if self.breakpoints is not None:
+            table = amrjax.interpret(table, self.breakpoints, guideline=self.guideline, site=self.site)
+        if self.first_isolates is not None:
+            table = amrjax.first_isolates(table, method=self.first_isolates, episode_days=self.episode_days)
+        if self.drop_contaminants:
+            table = amrjax.drop_contaminants(table)
+        if self.top is not None:
+            table = amrjax.top_organisms(table, self.top)
+        if self.organism is not None:
+            table = _of_taxon(table, self.organism)
+        if len(table) < read:
+            typer.echo(f"Kept {len(table):,} of {read:,} isolates.", err=True)
+        return table
+
+
+def _of_taxon(table: Any, name: str) -> Any:
+    present = table["organism"].unique().tolist() if "organism" in table else []
+    taxon = getattr(amrjax.reference.find_organism(name), "name", name)
+    if not (kept := [each for each in present if taxon in (each, *amrjax.reference.taxa(each))]):
+        raise InputError(f"The table has no isolates of {name!r}.{suggest(name, present)}")
+    return table[table["organism"].isin(kept)]
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Spread the dataclass that ``function`` takes first into options, and turn bad input into one message."""
+    first, *own = inspect.signature(function).parameters.values()
+    file, *shared = inspect.signature(first.annotation).parameters.values()
+
+    @wraps(function)
+    def run(**given: Any) -> None:
+        source = first.annotation(**{field.name: given.pop(field.name) for field in fields(first.annotation)})
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", InputWarning)
+            warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+            try:
+                function(source, **given)
+            except InputError as error:
+                typer.echo(f"Error: {error}", err=True)
+                raise typer.Exit(2) from None
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (file, *own, *shared)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def prepare(source: File, tables: list[Path | None], plot: Path | None) -> None:
+    """Refuse places that cannot be written before the work starts, and keep what it compiles."""
+    from amrjax.report import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path
+    from amrjax.runtime.devices import keep_compiled_programs
+
+    taken = [source.file.expanduser().resolve()]
+    for path, suffixes in (*((each, TABLE_SUFFIXES) for each in tables), (plot, PLOT_SUFFIXES)):
+        if path is not None:
+            if (place := check_path(path, suffixes=suffixes).resolve()) in taken:
+                raise InputError(
+                    f"Writing {str(path)!r} would replace the input or another output. Choose another name."
+                )
+            taken.append(place)
+    keep_compiled_programs()
+
+
+def deliver(shown: Any, table: Any, output: Path | None, plot: Path | None, draw: Callable[[], Any]) -> None:
+    """Save what was asked for, and print the result: in full, unless it is saved."""
+    if output is not None:
+        amrjax.save_table(table, output)
+    typer.echo(shown.to_string() if output is None else repr(shown))
+    if plot is not None:
+        draw().savefig(plot.expanduser(), dpi=200)
+
+
+def check(source: File) -> None:
+    """Show what each column was taken for, and what was not understood."""
+    typer.echo(str(source.apply(amrjax.check)))

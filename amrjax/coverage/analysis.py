@@ -1,0 +1,119 @@
+"""What one call of `wisca` worked out, from which each of its outputs is made."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrjax.coverage.counts import Counted, regimen_agents
+from amrjax.coverage.evidence import Changes
+from amrjax.coverage.interval import Interval
+from amrjax.coverage.model import wisca_model
+from amrjax.coverage.outcomes import Rules
+from amrjax.coverage.pooling.pool import Overall, Pool
+from amrjax.coverage.posterior import Posterior
+from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.slab import Regimen
+from amrjax.coverage.tally import Tally
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.strata import Strata, label_text
+from amrjax.report import Context
+
+
+def context_of(
+    regimens: dict[str, Regimen], interval: Interval, rules: Rules, changes: Changes, **more: Any
+) -> Context:
+    """Return what a reader must know about how a table was computed."""
+    kinds = (
+        ("Inferred from surrogate drugs", changes.inferred),
+        ("Overridden by expected resistance", changes.overridden),
+    )
+    remarks = [
+        f"{kind}: {', '.join(f'{n:,} {drug}' for drug, n in counts.items())}."
+        for kind, counts in kinds
+        if counts
+    ]
+    return Context(
+        regimens=regimens,
+        mass=interval.mass,
+        side=interval.side,
+        method="calibrated" if rules.calibrated else "published",
+        combine_si=rules.combine_si,
+        only_all_tested=rules.only_all_tested,
+        remarks=(*remarks, *more.pop("remarks", ())),
+        **more,
+    )
+
+
+@dataclass(frozen=True)
+class Analysis:
+    counted: Counted
+    tally: Tally | None  # None for aggregated counts
+    rules: Rules
+    interval: Interval
+    simulation: Simulation
+    posterior: Posterior
+    context: Context
+    has_prior: bool
+    pool: Pool | None
+    overall: Overall | None
+
+    @property
+    def strata(self) -> Strata:
+        return self.counted.strata
+
+    @property
+    def regimens(self) -> dict[str, Regimen]:
+        return self.counted.regimens
+
+    @property
+    def flipped(self) -> np.ndarray:
+        """Where the uncovered share is simulated instead, since float32 is coarse near 1 and fine near 0."""
+        return self.posterior.coverage > 0.5
+
+    def simulate(
+        self, summarise: Callable[[np.ndarray], np.ndarray], strata: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Summarise draws of the coverage, or of its complement where `flipped`."""
+        posterior = self.posterior
+        flipped = self.flipped[posterior.pathogens.stratum]
+        a, b = posterior.covered.astype(np.float32), posterior.failed.astype(np.float32)
+        shapes = [np.where(flipped, b, a), np.where(flipped, a, b)]
+        return self.simulation.run(
+            wisca_model, posterior.pathogens.starts, posterior.isolates, shapes, summarise, strata
+        )
+
+    def draws(self, strata: np.ndarray) -> np.ndarray:
+        """Return ``[strata, regimens, draws]``, NaN where there is no estimate."""
+        values = self.simulate(lambda draws: draws, strata).astype(float)
+        np.subtract(1, values, out=values, where=self.flipped[strata, :, None])
+        values[self.posterior.withheld[strata]] = np.nan
+        return values
+
+    def find_regimen(self, text: Any) -> int:
+        """Return the place of a regimen, named as typed or by its agents in any spelling."""
+        if isinstance(text, str):
+            if text in self.regimens:
+                return list(self.regimens).index(text)
+            for place, agents in enumerate(self.regimens.values()):
+                if set(agents) == set(regimen_agents(text)):
+                    return place
+        listed = ", ".join(map(repr, self.regimens))
+        raise InputError(
+            f"{text!r} is not among this result's regimens: {listed}. Add it to the call of wisca."
+        )
+
+    def find_strata(self, labels: Iterable[Any] | None) -> np.ndarray:
+        """Return the places of the strata with these labels, in the table's order; all of them for None."""
+        places = {", ".join(texts): place for place, texts in enumerate(self.strata.texts())}
+        if labels is None:
+            return np.arange(len(self.strata.labels))
+        listed = labels if pd.api.types.is_list_like(labels) else [labels]
+        texts = [
+            ", ".join(map(label_text, each if isinstance(each, tuple | list) else [each])) for each in listed
+        ]
+        if unknown := [text for text in texts or [""] if text not in places]:
+            raise InputError(f"There is no stratum {unknown[0]!r}.{suggest(unknown[0], places)}")
+        return np.unique([places[text] for text in texts])

@@ -1,0 +1,1 @@
+"""Partial pooling across strata."""
