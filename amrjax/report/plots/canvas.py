@@ -64,6 +64,14 @@ def panels(rows: int = 1, columns: int = 1, **options: Any) -> tuple["Figure", n
     return figure, grid
 
 
+def small_panels(count: int, across: int, **options: Any) -> tuple["Figure", np.ndarray, int]:
+    """Return a new figure, its ``count`` axes in reading order, and how many rows they fill."""
+    figure, grid = panels(-(-count // across), across, **options)
+    for axes in grid.flat[count:]:
+        axes.remove()
+    return figure, grid.flat[:count], len(grid)
+
+
 def share_axis(axis: "Axis", estimates: Estimates, *, points: bool = False, bins: int = 6) -> None:
     """Label shares as percentages, or as signed percentage ``points``."""
     from matplotlib.ticker import MaxNLocator
@@ -91,6 +99,18 @@ def key(color: str, **style: Any) -> Any:
     from matplotlib.lines import Line2D
 
     return Line2D([], [], color=color, **style)
+
+
+def swatches(mesh: Any, values: Mapping[str, float]) -> dict[str, Any]:
+    """Return a legend of the colours that ``mesh`` gives to ``values``."""
+    style = {"marker": "s", "markersize": 10, "linestyle": ""}
+    return {label: key(mesh.to_rgba(value), **style) for label, value in values.items()}
+
+
+def write(axes: "Axes", x: float, y: float, text: str, *, dark: bool, **style: Any) -> None:
+    """Write in the middle of a coloured cell, in white where that is ``dark``."""
+    usual: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": SMALL, "in_layout": False}
+    axes.text(x, y, text, color="white" if dark else "black", **usual | style)
 
 
 def mark_margin(axes: "Axes", estimates: Estimates, margin: float, *, vertical: bool) -> dict[str, Any]:
