@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import amrjax
-from amrjax.cli.inputs import By, Device, Output, Plot, Progress, Seed, Source, deliver, prepare
+from amrjax.cli.inputs import By, Device, Output, Plot, Progress, Seed, Source, deliver, only_with, prepare
 from amrjax.errors import InputError
 
 Regimens = Annotated[
@@ -67,11 +67,16 @@ def wisca(
     from amrjax.coverage.result import PLOTS
     from amrjax.runtime.options import choice
 
-    prepare(source, [output, pathogens], plot)
-    wide, language = _layout(wide, language)
+    prepare(source, [output, pathogens], plot, prior=prior)
     choice("--plot-kind", plot_kind, PLOTS)
-    if sum([wide and not compare, compare is not None, target is not None]) > 1:
-        raise InputError("--format, --compare and --target each give their own table. Choose one.")
+    # Beside a plot, --language may be meant for the plot alone.
+    if sum([wide or bool(language and not plot), compare is not None, target is not None]) > 1:
+        raise InputError("--format (or --language), --compare and --target each give a table. Choose one.")
+    wide, language = _layout(wide, language)
+    of_plot = {"--plot-kind": plot_kind != "coverage", "--stratum": stratum}
+    only_with("a --plot of coverage", plot and not compare, of_plot)
+    only_with("--compare", compare, {"--margin": margin != 0.05})
+    only_with("--prior", prior, {"--prior-weight": prior_weight != 1})
     options: dict[str, Any] = {
         "by": by or None,
         "method": method,

@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -21,7 +21,14 @@ Output = Annotated[
 Plot = Annotated[Path | None, Option(help="Save a plot: .png, .svg or .pdf.")]
 Seed = Annotated[int, Option(help="With a stratum's label and data, this fixes its result.")]
 Device = Annotated[str | None, Option(help="cpu, gpu or gpu:1. JAX's default otherwise.")]
+DayFirst = Annotated[bool | None, Option("--dayfirst/--monthfirst", help="The order of 03/04/2024.")]
 Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
+
+
+def only_with(needed: str, present: object, given: Mapping[str, object]) -> None:
+    """Refuse the ``given`` options that would be ignored, since the one they refine is not ``present``."""
+    if not present and (idle := [option for option, value in given.items() if value]):
+        raise InputError(f"{idle[0]} has no effect without {needed}.")
 
 
 def _mapping(option: str, pairs: list[str] | None) -> dict[str, str]:
@@ -40,9 +47,7 @@ class File:
     alias: Annotated[
         list[str] | None, Option(metavar="NAME=MEANING", help="Say what a name or value means.")
     ] = None
-    dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="The order of 03/04/2024.")] = (
-        None
-    )
+    dayfirst: DayFirst = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
 
     def apply(self, reader: Callable[..., Any]) -> Any:
@@ -68,6 +73,8 @@ class Source(File):
     organism: Annotated[str | None, Option(help="Keep this organism or taxon.")] = None
 
     def isolates(self) -> Any:
+        only_with("--breakpoints", self.breakpoints, {"--guideline": self.guideline, "--site": self.site})
+        only_with("--first-isolates", self.first_isolates, {"--episode-days": self.episode_days != 365})
         table = self.apply(amrjax.read)
         read = len(table)
         if self.breakpoints is not None:
@@ -94,7 +101,7 @@ def _of_taxon(table: Any, name: str) -> Any:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Spread the dataclass that ``function`` takes first into options, and turn bad input into one message."""
+    """Spread the dataclass that ``function`` takes first into options. Bad input becomes one message."""
     first, *own = inspect.signature(function).parameters.values()
     file, *shared = inspect.signature(first.annotation).parameters.values()
 
@@ -116,17 +123,18 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def prepare(source: File, tables: list[Path | None], plot: Path | None) -> None:
+def prepare(source: File, tables: list[Path | None], plot: Path | None, *, prior: Path | None = None) -> None:
     """Refuse places that cannot be written before the work starts, and keep what it compiles."""
     from amrjax.report import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path
     from amrjax.runtime.devices import keep_compiled_programs
 
-    taken = [source.file.expanduser().resolve()]
+    inputs = (source.file, getattr(source, "breakpoints", None), prior)
+    taken = [path.expanduser().resolve() for path in inputs if path is not None]
     for path, suffixes in (*((each, TABLE_SUFFIXES) for each in tables), (plot, PLOT_SUFFIXES)):
         if path is not None:
             if (place := check_path(path, suffixes=suffixes).resolve()) in taken:
                 raise InputError(
-                    f"Writing {str(path)!r} would replace the input or another output. Choose another name."
+                    f"Writing {str(path)!r} would replace an input or another output. Choose another name."
                 )
             taken.append(place)
     keep_compiled_programs()

@@ -107,13 +107,12 @@ class Analysis:
 
     def find_strata(self, labels: Iterable[Any] | None) -> np.ndarray:
         """Return the places of the strata with these labels, in the table's order; all of them for None."""
-        places = {", ".join(texts): place for place, texts in enumerate(self.strata.texts())}
         if labels is None:
             return np.arange(len(self.strata.labels))
+        places = {name: place for place, name in enumerate(self.strata.names())}
         listed = labels if pd.api.types.is_list_like(labels) else [labels]
-        texts = [
-            ", ".join(map(label_text, each if isinstance(each, tuple | list) else [each])) for each in listed
-        ]
+        parts = (each if isinstance(each, tuple | list) else [each] for each in listed)
+        texts = [", ".join(map(label_text, each)) for each in parts]
         if unknown := [text for text in texts or [""] if text not in places]:
             raise InputError(f"There is no stratum {unknown[0]!r}.{suggest(unknown[0], places)}")
         return np.unique([places[text] for text in texts])

@@ -17,7 +17,8 @@ from amrjax.runtime.arithmetic import horner
 
 
 def _interpolant(function: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> list[float]:
-    return Chebyshev.interpolate(function, 5, domain=[low, high]).convert(kind=Polynomial).coef.tolist()
+    fitted = Chebyshev.interpolate(function, 5, domain=[low, high]).convert(kind=Polynomial)
+    return np.asarray(fitted.coef, float).tolist()
 
 
 _LOG2_RATIO = _interpolant(lambda x: np.log2(1 + x) / x, 0.5**0.5 - 1, 2**0.5 - 1)

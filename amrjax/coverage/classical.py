@@ -10,9 +10,11 @@ from scipy.special import betaincinv
 
 from amrjax import report
 from amrjax.coverage.analysis import context_of
+from amrjax.coverage.evidence import Evidence
 from amrjax.coverage.interval import Interval
-from amrjax.coverage.notes import selective_note
+from amrjax.coverage.notes import MARKED, selective_note
 from amrjax.coverage.outcomes import Rules
+from amrjax.coverage.posterior import WITHHELD
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.regimens import count_regimens
 from amrjax.report.printing import Page, Printable
@@ -31,8 +33,8 @@ class Antibiogram(Printable):
     Attributes
     ----------
     table : DataFrame
-        The strata's columns, ``organism``, ``regimen``, and ``susceptible`` with ``lower`` and ``upper``, from 0
-        to 1. Of ``n`` isolates, ``n_tested`` have a known outcome, and ``n_susceptible`` are covered.
+        The strata's columns, ``organism``, ``regimen``, and ``susceptible`` with ``lower`` and ``upper``,
+        from 0 to 1. Of ``n`` isolates, ``n_tested`` have a known outcome, and ``n_susceptible`` are covered.
     """
 
     table: pd.DataFrame
@@ -66,11 +68,17 @@ def antibiogram(
 
     Parameters
     ----------
+    isolates, regimens, by, conf_interval, interval_side, combine_si, only_all_tested
+        As for `wisca`.
     minimum : int
         The fewest tested isolates that get an estimate.
     method : {"calibrated", "published"}
         The default applies expected resistance and inference rules, and allows for agents that were not
         tested. ``"published"`` is the plain share of the isolates whose outcome is known.
+
+    Returns
+    -------
+    Antibiogram
 
     Examples
     --------
@@ -82,42 +90,46 @@ def antibiogram(
     rules, interval = Rules.of(method, combine_si, only_all_tested), Interval.of(conf_interval, interval_side)
     minimum = options.whole_number("minimum", minimum, 0, 10**9)
     counted, tally, changes = count_regimens(isolates, regimens, by, rules, _RESERVED, None)
-    pathogens, evidence = counted.pathogens, counted.evidence
+    pathogens, width = counted.pathogens, len(counted.regimens)
     order = np.lexsort([-pathogens.n, pathogens.stratum])
-    at = np.repeat(order, len(counted.regimens)), np.tile(np.arange(len(counted.regimens)), len(order))
+    pathogen, regimen = np.repeat(order, width), np.tile(np.arange(width), len(order))
+    evidence, n = counted.evidence.at(pathogen, regimen), pathogens.n[pathogen]
 
-    tested, covered, failed = evidence.n_tested[at], evidence.covered[at].clip(0), evidence.failed[at].clip(0)
-    shown = (tested >= max(minimum, 1)) & (covered + failed > 0)
-    a, b = covered[shown], failed[shown]
-    tails = [
-        np.where(a > 0, betaincinv(a, b + 1, interval.tail), 0),
-        np.where(b > 0, betaincinv(a + 1, b, 1 - interval.tail), 1),
-    ]
-    figures = np.full((3, len(shown)), np.nan)
-    figures[:, shown] = a / (a + b), *interval.ends(np.stack(tails, axis=-1), 0, 1)
-
-    notes = np.full(len(shown), "", object)
-    notes[evidence.resisted[at]] = " Expected resistance."
-    notes[shown & (evidence.unresolved[at] >= 0.1 * pathogens.n[at[0]])] += (
-        " Outcome unknown in a tenth of isolates or more."
-    )
-    chosen = (
-        shown & (evidence.selective[at][:, 0] >= 0) & (tested < pathogens.n[at[0]]) & ~evidence.resisted[at]
-    )
-    notes[chosen] += np.array(
-        [" " + selective_note(pair, list(tally.results)) for pair in evidence.selective[at][chosen]], object
-    )
-    if rules.calibrated:
-        blind = shown & (evidence.blind[at] > pathogens.n[at[0]] / 2)
-        figures[:, blind], notes[blind] = np.nan, "No estimate." + notes[blind]
+    covered, failed = evidence.covered.clip(0), evidence.failed.clip(0)
+    enough = (evidence.n_tested >= max(minimum, 1)) & (covered + failed > 0)
+    withheld = enough & (evidence.blind > WITHHELD * n)
+    shown = enough & ~withheld
+    figures = np.full((3, len(n)), np.nan)
+    figures[:, shown] = _clopper_pearson(covered[shown], failed[shown], interval)
     columns = {
-        "organism": pd.Index(pathogens.names).take(pathogens.organism[at[0]]),
-        "regimen": pd.Index(list(counted.regimens)).take(at[1]),
+        "organism": pd.Index(pathogens.names).take(pathogens.organism[pathogen]),
+        "regimen": pd.Index(list(counted.regimens)).take(regimen),
         **dict(zip(("susceptible", "lower", "upper"), figures, strict=True)),
-        "n": pathogens.n[at[0]],
-        "n_tested": tested.astype(np.int64),
-        "n_susceptible": evidence.n_covered[at].astype(np.int64),
-        "note": pd.Series(notes).str.strip(),
+        "n": n,
+        "n_tested": evidence.n_tested.astype(np.int64),
+        "n_susceptible": evidence.n_covered.astype(np.int64),
+        "note": _notes(evidence, n, enough, withheld, list(tally.results)),
     }
-    table = counted.strata.beside(pathogens.stratum[at[0]], columns)
+    table = counted.strata.beside(pathogens.stratum[pathogen], columns)
     return Antibiogram(table, context_of(counted.regimens, interval, rules, changes, minimum=minimum))
+
+
+def _clopper_pearson(covered: np.ndarray, failed: np.ndarray, interval: Interval) -> tuple[np.ndarray, ...]:
+    """Return the share covered, and the ends of its exact interval."""
+    lower = np.where(covered > 0, betaincinv(covered, failed + 1, interval.tail), 0)
+    upper = np.where(failed > 0, betaincinv(covered + 1, failed, 1 - interval.tail), 1)
+    return covered / (covered + failed), *interval.ends(np.stack([lower, upper], axis=-1), 0, 1)
+
+
+def _notes(
+    evidence: Evidence, n: np.ndarray, enough: np.ndarray, withheld: np.ndarray, drugs: list[str]
+) -> pd.Series:
+    """Say what weakens each row. Those without ``enough`` tested have no estimate to warn of."""
+    notes = np.full(len(n), "", object)
+    notes[withheld] = "No estimate."
+    notes[evidence.resisted] += " Expected resistance."
+    notes[enough & (evidence.unresolved >= MARKED * n)] += " Outcome unknown in a tenth of isolates or more."
+    chosen = enough & (evidence.selective[:, 0] >= 0) & (evidence.n_tested < n) & ~evidence.resisted
+    sentences = [" " + selective_note(pair, drugs) for pair in evidence.selective[chosen]]
+    notes[chosen] += np.array(sentences, object)
+    return pd.Series(notes).str.strip()

@@ -40,98 +40,138 @@ def expected_to_resist(pathogens: Pathogens, regimens: list[Regimen]) -> np.ndar
     return np.stack(by_name, axis=1)[pathogens.organism]
 
 
-def load_counts(source: Any) -> tuple[pd.DataFrame, Sheet]:
-    """Return the table with its five columns under their own names, and what locates its rows."""
+def load_counts(source: Any) -> Sheet:
+    """Return the table with its five columns under their own names, and without blank rows."""
     sheet = load(source, lambda row: len(set(map(fold, row)).intersection(_COLUMNS)))
     frame = sheet.frame.rename(columns=lambda c: fold(str(c)) if fold(str(c)) in _COLUMNS else c)
     for name in _COLUMNS:
         if (found := list(frame.columns).count(name)) != 1:
             raise InputError(
-                f"A table of counts needs one each of the columns {', '.join(_COLUMNS)}, but has {found} named "
-                f"{name!r}.{'' if found else suggest(name, frame.columns)}"
+                f"A table of counts needs one each of the columns {', '.join(_COLUMNS)}, but has {found} "
+                f"named {name!r}.{'' if found else suggest(name, frame.columns)}"
             )
-    filled = frame.notna().any(axis=1).to_numpy()
-    sheet, frame = replace(sheet, frame=sheet.frame.iloc[filled, :0]), frame[filled].reset_index(drop=True)
-    if frame.empty:
+    filled = (frame.apply(_texts) != "").any(axis=1).to_numpy(bool)
+    if not filled.any():
         raise InputError("The table of counts is empty.")
-    return frame, sheet
+    warn(sheet.notes)
+    return replace(sheet, frame=frame[filled])
 
 
 def read_counts(
-    frame: pd.DataFrame, sheet: Sheet, by: Any, calibrated: bool, reserved: Sequence[str] = ()
+    sheet: Sheet, by: Any, calibrated: bool, reserved: Sequence[str] = ()
 ) -> tuple[Counted, dict[str, int]]:
-    """Check and gather a table from `load_counts`. Also return by regimen what expected resistance overrode."""
-
-    def refuse(bad: Any, fault: str) -> None:
-        if bad.any():
-            row = int(np.argmax(bad))
-            cells = ", ".join(f"{name} {text_of(frame.at[row, name])!r}" for name in _COLUMNS)
-            raise InputError(f"In the counts, {sheet.place(row)} ({cells}): {fault}")
-
-    numbers = {}
-    for name in _COLUMNS[2:]:
-        # In text, 1.000 may be a thousand.
-        values = (
-            frame[name]
-            if frame[name].dtype.kind in "iuf"
-            else frame[name].map(text_of).str.extract(r"^(\d+)(?:\.0)?$")[0]
-        )
-        numbers[name] = values = pd.to_numeric(values).to_numpy(float, na_value=np.nan)
-        refuse(
-            ~((values >= 0) & (values <= 1e9) & (values == values.round())),
-            f"{name} must be a whole number, in plain digits, up to 10^9.",
-        )
-    isolates, tested, susceptible = numbers.values()
-    refuse(
-        (susceptible > tested) | (tested > isolates), "susceptible cannot exceed tested, nor tested isolates."
-    )
-    typed = frame["regimen"].map(text_of)
-    refuse(typed.str.contains(r"(?:^|\+)\s*(?:$|\+)"), "the regimen is blank, or has an empty part.")
-    agents = {text: regimen_agents(text) for text in typed.unique()}
-    regimen, kinds = pd.factorize(typed.map({text: frozenset(each) for text, each in agents.items()}))
-    regimens = {text: agents[text] for text in typed[~pd.Series(regimen, typed.index).duplicated()]}
-
-    if unknown := sorted({agent for each in regimens.values() for agent in each if not drug_code(agent)}):
-        advice = "; ".join(f"{agent!r} {drug_advice(agent)}".strip() for agent in unknown)
-        warn(f"Unknown drugs keep their names, and have no expected resistance: {advice}")
-
+    """Check and gather a table from `load_counts`, and count by regimen what expected resistance overrode."""
+    frame = sheet.frame.reset_index(drop=True)
+    isolates, tested, susceptible = _numbers(sheet)
+    regimens, regimen = _regimens(sheet)
     labels = label_columns(frame, by, reserved)
-    source = group(
-        {"stratum": pd.Series(group(labels, len(frame)).codes), "organism": frame["organism"]}, len(frame)
-    ).codes
-    refuse(
-        pd.Series(source * len(kinds) + regimen).duplicated(),
-        "an earlier row has the same organism and regimen. Name every column that tells them apart in by=, or sum them.",
-    )
-    first = np.unique(source, return_index=True)[1][source]
-    refuse(
-        isolates != isolates[first],
-        "isolates differs between this organism's regimens. It counts all its isolates, tested or not.",
-    )
+    leads = _leading_rows(sheet, group(labels, len(frame)), regimen, isolates)
 
-    # The reader resolves the organisms, and leaves out "no growth", just as it does for isolates.
-    rows = np.flatnonzero(isolates > 0)
-    if not len(rows):
-        raise InputError("The table of counts has no isolates.")
-    table = read(pd.DataFrame({"organism": frame["organism"].to_numpy()[rows], "AMC": "S"}, index=rows))
+    table = _organisms(frame["organism"][isolates > 0])
     rows = table.index.to_numpy()
     strata = group({name: column.iloc[rows] for name, column in labels.items()}, len(rows))
-    pathogens, pathogen = find_pathogens(table, strata, isolates[rows] * (first[rows] == rows))
-    sums = np.zeros((2, len(pathogens.n), len(kinds)), np.int64)
-    for total, values in zip(sums, (tested, susceptible), strict=True):
-        np.add.at(total, (pathogen, regimen[rows]), values[rows].astype(np.int64))
-    resisted = expected_to_resist(pathogens, list(regimens.values()))
-    overridden = sums[1] * (resisted & calibrated)
-    counted = Counted(
-        strata, pathogens, regimens, Evidence.of_counts(sums[0], sums[1] - overridden, resisted)
+    pathogens, pathogen = find_pathogens(table, strata, (isolates * leads)[rows])
+    cells, shape = (pathogen, regimen[rows]), (len(pathogens.n), len(regimens))
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        total = np.zeros(shape, np.int64)
+        np.add.at(total, cells, values[rows])
+        return total
+
+    # Names such as MRSA and MSSA add up. Two spellings that share no regimen may be the same isolates twice.
+    doubtful = (summed(leads).sum(axis=1) > 1) & (summed(np.ones_like(tested)).max(axis=1) == 1)
+    _refuse(
+        sheet,
+        np.isin(np.arange(len(frame)), rows[doubtful[pathogen]]),
+        "other rows give this organism another name. Spell it one way, so that its isolates count once.",
     )
-    return counted, {text: n for text, n in zip(regimens, overridden.sum(axis=0).tolist(), strict=True) if n}
+    resisted, covered = expected_to_resist(pathogens, list(regimens.values())), summed(susceptible)
+    overridden = covered * (resisted & calibrated)
+    evidence = Evidence.of_counts(summed(tested), covered - overridden, resisted)
+    changed = {text: n for text, n in zip(regimens, overridden.sum(axis=0).tolist(), strict=True) if n}
+    return Counted(strata, pathogens, regimens, evidence), changed
 
 
 def regimen_agents(text: str) -> Regimen:
-    """The codes of a regimen's agents. An unknown one keeps its name."""
-    parts = [text] if drug_code(text) else [part.strip() for part in text.split("+")]
-    for part in parts:
-        if error := ambiguity(part):
+    """Return the codes of a regimen's agents. An unknown one keeps its name."""
+    parts, agents = [part.strip() for part in text.split("+")], []
+    while parts:
+        # Neighbours may name one drug, as in "amoxicillin + clavulanic acid".
+        size = next((n for n in range(len(parts), 1, -1) if drug_code("+".join(parts[:n]))), 1)
+        name, parts = "+".join(parts[:size]), parts[size:]
+        if error := ambiguity(name):
             raise error
-    return tuple(dict.fromkeys(drug_code(part) or part for part in parts))
+        agents.append(drug_code(name) or name)
+    return tuple(dict.fromkeys(agents))
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    codes, values = pd.factorize(column)
+    return pd.Series(np.array([*map(text_of, values), ""], object)[codes], column.index)
+
+
+def _refuse(sheet: Sheet, bad: np.ndarray | pd.Series, fault: str) -> None:
+    """Name the first ``bad`` row, if there is one."""
+    if bad.any():
+        row = int(np.argmax(bad))
+        cells = ", ".join(f"{name} {text_of(sheet.frame[name].iloc[row])!r}" for name in _COLUMNS)
+        raise InputError(f"In the counts, {sheet.place(row)} ({cells}): {fault}")
+
+
+def _numbers(sheet: Sheet) -> list[np.ndarray]:
+    """Return each row's isolates, tested and susceptible."""
+    numbers = []
+    for name in _COLUMNS[2:]:
+        column = sheet.frame[name]
+        if column.dtype.kind not in "iuf":
+            column = _texts(column).str.extract(r"^([0-9]+)(?:[.,]00?)?$")[0]  # 1.000 may be a thousand
+        values = pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+        whole = (values >= 0) & (values <= 1e9) & (values == values.round())
+        _refuse(sheet, ~whole, f"{name} must be a whole number, in plain digits, up to 10^9.")
+        numbers.append(values.astype(np.int64))
+    isolates, tested, susceptible = numbers
+    excess = (susceptible > tested) | (tested > isolates)
+    _refuse(sheet, excess, "susceptible cannot exceed tested, nor tested isolates.")
+    return numbers
+
+
+def _regimens(sheet: Sheet) -> tuple[dict[str, Regimen], np.ndarray]:
+    """Return the distinct regimens, each under its first spelling, and each row's."""
+    typed = _texts(sheet.frame["regimen"])
+    gaps = typed.str.contains(r"(?:^|\+)\s*(?:$|\+)")
+    _refuse(sheet, gaps, "the regimen is blank, or has an empty part.")
+    agents = {text: regimen_agents(text) for text in typed.unique()}
+    if unknown := sorted({agent for each in agents.values() for agent in each if not drug_code(agent)}):
+        advice = "; ".join(f"{agent!r} {drug_advice(agent)}".strip() for agent in unknown)
+        warn([f"Unknown drugs keep their names, and have no expected resistance: {advice}"])
+    regimen = pd.factorize(typed.map({text: frozenset(each) for text, each in agents.items()}))[0]
+    spellings = typed.iloc[np.unique(regimen, return_index=True)[1]]
+    return {text: agents[text] for text in spellings}, regimen
+
+
+def _leading_rows(sheet: Sheet, strata: Strata, regimen: np.ndarray, isolates: np.ndarray) -> np.ndarray:
+    """Mark the first row of each stratum and organism, whose isolates the others repeat."""
+    organism = _texts(sheet.frame["organism"])
+    totals = organism.str.fullmatch(r"(?i)(grand |sub)?totals?|all( organisms| isolates)?")
+    _refuse(sheet, totals, "a total would count its isolates twice. Remove it.")
+    source = group({"stratum": pd.Series(strata.codes), "organism": organism}, len(organism)).codes
+    _refuse(
+        sheet,
+        pd.Series(source * (regimen.max() + 1) + regimen).duplicated(),
+        "an earlier row has the same organism and regimen. Name every column that tells them apart in by=, "
+        "or sum them.",
+    )
+    first = np.unique(source, return_index=True)[1][source]
+    _refuse(
+        sheet,
+        isolates != isolates[first],
+        "isolates differs between this organism's regimens. It counts all its isolates, tested or not.",
+    )
+    return first == np.arange(len(first))
+
+
+def _organisms(names: pd.Series) -> pd.DataFrame:
+    """Have the reader resolve the organisms, and leave out "no growth", just as it does for isolates."""
+    if names.empty:
+        raise InputError("The table of counts has no isolates.")
+    return read(pd.DataFrame({"organism": names, "AMC": "S"}))

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from amrjax.coverage.counts import expected_to_resist
 from amrjax.coverage.evidence import diluted
 from amrjax.coverage.joint import scaled_weight
 from amrjax.coverage.outcomes import Rules
@@ -24,7 +25,7 @@ def _discordance(first: Regimen, second: Regimen, cells: np.ndarray) -> np.ndarr
 
 
 def _prior(slab: Slab, first: Regimen, second: Regimen) -> np.ndarray:
-    """Return ``[3, pathogens]``: the prior's parts for first only, second only, and the rest; 0 if impossible."""
+    """Return ``[3, pathogens]``: the prior's parts for first only, second only and the rest."""
     only = [~slab.resisted(tuple(set(a) - set(b))) for a, b in ((first, second), (second, first))]
     return np.stack([*only, 1.0 + (only[0] & only[1])]) / (1 + only[0] + only[1] + (only[0] & only[1]))
 
@@ -42,17 +43,13 @@ def paired(tally: Tally, first: Regimen, second: Regimen, rules: Rules, progress
 
     def count(bounds: tuple[int, int]) -> np.ndarray:
         slab = Slab(tally.slab(*bounds), [first, second], rules)
-        totals, pathogens = (
-            slab.scored([first, second], partial(_discordance, first, second), borrow=True),
-            slab.tally.pathogens,
-        )
+        totals = slab.scored([first, second], partial(_discordance, first, second), borrow=True)
+        pathogens = slab.tally.pathogens
         peers = pathogens.peers if rules.calibrated else np.ones(1)
         weight = scaled_weight(peers, 1 - totals.isolates / pathogens.n)
         # The part of the prior that stands for untested isolates follows the stratum's tested ones.
-        prior, size = (
-            _prior(slab, first, second)[:2] / peers + (weight - 1 / peers) * totals.usual.T[1:],
-            weight + totals.isolates,
-        )
+        prior = _prior(slab, first, second)[:2] / peers + (weight - 1 / peers) * totals.usual.T[1:]
+        size = weight + totals.isolates
         gained, lost = (prior + totals.mean.T[1:]) / size
         spread = np.maximum(gained + lost - (gained - lost) ** 2, 1e-30)
         return _shapes(gained, lost, spread / (diluted(size, totals.variance, spread) + 1))
@@ -80,13 +77,18 @@ def pooled(pool: Pool, overall: Overall, first: Regimen, second: Regimen) -> tup
 
 def unpaired(posterior: Posterior, places: list[int], first: Regimen, second: Regimen) -> np.ndarray:
     """Take the two susceptibilities as independent, for want of each isolate's results."""
-    (a, b), shapes = (
-        posterior.susceptibility[:, places].T,
-        (posterior.covered[:, places], posterior.failed[:, places]),
-    )
-    gained, lost = a * (1 - b), b * (1 - a)
-    if set(second) <= set(first) or set(first) <= set(second):
-        sign = 1 if set(second) <= set(first) else -1
-        ahead, none = np.maximum(sign * (a - b), 0.01 / (1 + sum(shapes).min(axis=1))), np.zeros(len(a))
-        gained, lost = (ahead, none)[::sign]
-    return _shapes(gained, lost, variance_of_beta(*shapes).sum(axis=1))
+    if set(first) < set(second):
+        return unpaired(posterior, places[::-1], second, first)[[1, 0, 2]]
+    a, b = posterior.susceptibility[:, places].T
+    covered, failed = posterior.covered[:, places], posterior.failed[:, places]
+    variance = variance_of_beta(covered, failed).sum(axis=1)
+    if not set(second) < set(first):
+        return _shapes(a * (1 - b), b * (1 - a), variance)
+
+    # The wider regimen never loses, and gains at least the prior that a paired comparison gives it.
+    prior = 0.5 / posterior.pathogens.peers
+    gained = np.maximum(a - b, np.minimum(prior / (1 + (covered + failed).min(axis=1)), (1 - b) / 2))
+    # With more variance than that prior leaves, a small gain would be drawn as almost surely none.
+    variance = np.minimum(variance, gained * (1 - gained) / (prior / gained + 1))
+    futile = expected_to_resist(posterior.pathogens, [tuple(set(first) - set(second))])[:, 0]
+    return _shapes(gained * ~futile, np.zeros(len(a)), variance)

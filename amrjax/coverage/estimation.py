@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
 from amrjax.coverage.analysis import Analysis, context_of
 from amrjax.coverage.counts import Counted, load_counts, read_counts
 from amrjax.coverage.evidence import Changes
 from amrjax.coverage.interval import Interval
 from amrjax.coverage.outcomes import Rules
-from amrjax.coverage.pooling.pool import Overall, Pool, pooled_posterior
+from amrjax.coverage.pooling.pool import Overall, Pool
+from amrjax.coverage.pooling.posterior import describe, pooled_posterior
 from amrjax.coverage.posterior import conjugate
 from amrjax.coverage.priors import with_prior
 from amrjax.coverage.regimens import count_regimens
@@ -19,6 +18,7 @@ from amrjax.coverage.result import RESERVED, Coverage, coverage_table
 from amrjax.coverage.simulate import Simulation
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
+from amrjax.isolates.strata import find_column
 from amrjax.runtime import options
 from amrjax.runtime.devices import Device, find_device
 from amrjax.runtime.keys import label_keys
@@ -92,18 +92,8 @@ def wisca(
     >>> cover.table.columns.tolist()
     ['ward', 'regimen', 'coverage', 'lower', 'upper', 'n', 'n_tested', 'untested_share', 'note']
     """
-    rules = Rules.of(method, combine_si, only_all_tested)
-    plan = _Plan(
-        rules,
-        Interval.of(conf_interval, interval_side),
-        simulations,
-        pool,
-        prior,
-        prior_weight,
-        seed,
-        device,
-        progress,
-    )
+    rules, interval = Rules.of(method, combine_si, only_all_tested), Interval.of(conf_interval, interval_side)
+    plan = _Plan(rules, interval, simulations, pool, prior, prior_weight, seed, device, progress)
     return plan.estimate(*count_regimens(isolates, regimens, by, rules, RESERVED, progress))
 
 
@@ -128,35 +118,31 @@ def wisca_from_counts(
     Parameters
     ----------
     counts : DataFrame or path
-        A row for each stratum, ``organism`` and ``regimen``, with the number of ``isolates``, those ``tested``
-        and those ``susceptible``. A regimen without a row for an organism was not tested.
+        A row for each stratum, ``organism`` and ``regimen``, with the number of ``isolates``, those
+        ``tested`` and those ``susceptible``. A regimen with no row for an organism was not tested.
     by : str or list of str, optional
         The columns that name the strata. By default, ``stratum`` if there is one.
     combine_si : bool
         Whether ``susceptible`` includes I and SDD. It only labels the result.
 
+    Returns
+    -------
+    Coverage
+
     Examples
     --------
+    >>> import pandas as pd
     >>> counts = pd.DataFrame({"organism": ["E. coli", "K. pneumoniae"], "regimen": "CIP"})
     >>> cover = wisca_from_counts(counts.assign(isolates=[60, 40], tested=[60, 40], susceptible=[54, 28]))
     >>> cover.table["coverage"].round(2).item()
     0.82
     """
-    rules = Rules.of(method, combine_si, False)
-    plan = _Plan(
-        rules,
-        Interval.of(conf_interval, interval_side),
-        simulations,
-        pool,
-        prior,
-        prior_weight,
-        seed,
-        device,
-        progress,
-    )
-    frame, sheet = load_counts(counts)
-    by = [name for name in frame if str(name).strip().lower() == "stratum"] if by is None else by
-    counted, overridden = read_counts(frame, sheet, by, rules.calibrated, RESERVED)
+    rules, interval = Rules.of(method, combine_si, False), Interval.of(conf_interval, interval_side)
+    plan = _Plan(rules, interval, simulations, pool, prior, prior_weight, seed, device, progress)
+    sheet = load_counts(counts)
+    if by is None and find_column(sheet.frame, "stratum") is not None:
+        by = "stratum"
+    counted, overridden = read_counts(sheet, by, rules.calibrated, RESERVED)
     return plan.estimate(counted, None, Changes({}, overridden))
 
 
@@ -190,23 +176,18 @@ class _Plan:
                 f"simulations x regimens may be at most {_MOST_DRAWS:,}. Ask for fewer of either."
             )
         pool = overall = heterogeneity = None
-        remarks = ["There is one stratum, so nothing was pooled."] * bool(
-            self.pool and len(strata.labels) == 1
-        )
+        alone = self.pool and len(strata.labels) == 1
+        remarks = ["There is one stratum, so nothing was pooled."] if alone else []
         if has_prior := self.prior is not None and self.prior_weight > 0:
             posterior = with_prior(counted, self._prior(counted), self.prior_weight, self.rules.calibrated)
             remarks = [
                 f"With a prior from other counts, each isolate of which counts as {self.prior_weight:g}."
             ]
-        elif self.pool and not remarks:
+        elif self.pool and not alone:
             pool = Pool(counted.pathogens)
             overall = Overall.of(tally, list(regimens.values()), self.rules) if tally else None
             posterior, heterogeneity = pooled_posterior(pool, counted, overall, self.interval, self.progress)
-            sizes = heterogeneity.groupby("parameter")["estimate"].max()
-            remarks = [
-                f"Strata differ in susceptibility by a logit sd of up to {sizes['stratum_sd']:.2f} overall and "
-                f"{sizes['pathogen_sd']:.2f} by pathogen. Their shared mix is worth {sizes['mix_sd'] ** -2:,.0f} isolates."
-            ]
+            remarks = [describe(heterogeneity)]
         else:
             posterior = conjugate(counted.pathogens, counted.evidence, self.rules.calibrated)
         context = context_of(
@@ -237,7 +218,6 @@ class _Plan:
             if self.prior._analysis.rules != self.rules:
                 raise InputError("The prior was computed with another method, combine_si or only_all_tested.")
             return self.prior._analysis.counted
-        frame, sheet = load_counts(self.prior)
-        return read_counts(
-            frame, sheet, [name for name in own.strata.labels if name in frame], self.rules.calibrated
-        )[0]
+        sheet = load_counts(self.prior)
+        by = [name for name in own.strata.labels if find_column(sheet.frame, name) is not None]
+        return read_counts(sheet, by, self.rules.calibrated)[0]

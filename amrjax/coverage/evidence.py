@@ -7,10 +7,10 @@ from functools import partial, reduce
 import numpy as np
 
 from amrjax.coverage.joint import scaled_weight
-from amrjax.coverage.totals import Totals
 from amrjax.coverage.outcomes import COVERS, UNTESTED, Rules
 from amrjax.coverage.slab import Regimen, Slab, any_covers
 from amrjax.coverage.tally import Pathogens, Tally
+from amrjax.coverage.totals import Totals
 from amrjax.runtime.chunks import run_all
 
 
@@ -51,9 +51,14 @@ class Evidence:
     def joined(cls, parts: list["Evidence"], join: Callable[[tuple], np.ndarray]) -> "Evidence":
         return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
 
+    def at(self, pathogen: np.ndarray, regimen: np.ndarray) -> "Evidence":
+        """Return the evidence of these pairs, along one axis."""
+        return Evidence(*(values[pathogen, regimen] for values in vars(self).values()))
+
     def placed(self, places: np.ndarray, resisted: np.ndarray) -> "Evidence":
-        """Return this evidence at ``places`` among more pathogens, of which nothing is known but ``resisted``."""
-        wider = Evidence.of_counts(*np.zeros((2, *resisted.shape), np.int64), resisted)
+        """Return this evidence at ``places`` among more pathogens, of which only ``resisted`` is known."""
+        tested, covered = np.zeros((2, *resisted.shape), np.int64)
+        wider = Evidence.of_counts(tested, covered, resisted)
         for name, values in vars(self).items():
             getattr(wider, name)[places] = values
         return wider
@@ -82,9 +87,8 @@ def regimen_evidence(slab: Slab, regimen: Regimen) -> Evidence:
     tested = [(o != UNTESTED) & tally.per_isolate(~a.resisted) for o, a in zip(outcomes, agents, strict=True)]
     counts = [tally.count(each) for each in tested]
     # Agents that all failed, though never on the same isolate, do tell something.
-    evidence.untested[np.all([(n > 0) | a.resisted for n, a in zip(counts, agents, strict=True)], axis=0)] = (
-        False
-    )
+    each_tested = np.all([(n > 0) | a.resisted for n, a in zip(counts, agents, strict=True)], axis=0)
+    evidence.untested[each_tested] = False
     with_any = reduce(np.logical_or, tested)
     explained = reduce(np.logical_or, (live for _, live in explanations), np.zeros_like(evidence.resisted))
     which = ((tally.count(with_any & ~known) > 0) | explained) & ~evidence.untested & ~evidence.resisted
@@ -110,15 +114,12 @@ def _match_moments(
     size = diluted(weight + isolates, totals.variance[at], mean * (1 - mean))
     mean = np.maximum(mean, floor[at])
     evidence.covered[at], evidence.failed[at] = mean * size - weight / 2, (1 - mean) * size - weight / 2
-    evidence.n_informative[at], evidence.unresolved[at], evidence.blind[at] = (
-        isolates,
-        totals.unresolved[at],
-        totals.blind[at],
-    )
+    evidence.n_informative[at] = isolates
+    evidence.unresolved[at], evidence.blind[at] = totals.unresolved[at], totals.blind[at]
 
 
 def diluted(size: np.ndarray, variance: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Return the concentration left of ``size`` when its total has ``variance``, and one isolate ``spread``."""
+    """Return what is left of ``size`` when its total has ``variance``, and one isolate ``spread``."""
     return (size + 1) / (1 + variance / (size * spread)) - 1
 
 

@@ -1,7 +1,7 @@
 """What incomplete results imply, from the observed-data likelihood of their joint table.
 
 A pathogen's isolates fall in the 2^V cells of V results that each cover or fail. An isolate with results
-missing lies in one of several cells. docs/methods.md derives the estimate and its variance.
+missing lies in one of several cells. docs/wisca-methods.md derives the estimate and its variance.
 """
 
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
 
 
 def scaled_weight(peers: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Return the prior's worth in isolates: 1/K with all tested, rising to 1 as the share ``missing`` does."""
+    """Return the prior's worth in isolates: 1/K with all tested, rising to 1 with the share ``missing``."""
     return 1 / peers + (1 - 1 / peers) * missing**2
 
 
@@ -49,7 +49,7 @@ class JointTable:
     def estimate(
         self, pattern: np.ndarray, sizes: np.ndarray, peers: np.ndarray, lean: np.ndarray | None
     ) -> Estimate:
-        """Estimate groups of ``sizes`` consecutive isolates. The prior is uniform, or leans to these shares."""
+        """Estimate groups of ``sizes`` consecutive isolates. The prior is uniform, or leans to ``lean``."""
         (patterns, cells), ends, parts = self.member.shape, np.append(0, np.cumsum(sizes)), []
         step = max(1, _BATCH // (max(patterns, cells) * cells))
         for first in range(0, len(sizes), step):

@@ -1,4 +1,4 @@
-"""WISCA as a NumPyro program."""
+"""WISCA as a NumPyro program. docs/wisca-methods.md gives the model and its priors."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -64,7 +64,7 @@ def _per_regimen(name: str, a: ArrayLike, b: ArrayLike) -> Array:
 
 
 def _average(weight: Array, values: Array) -> Array:
-    """Average over the pathogens. Python's sum fuses with the sampler; XLA's is several times slower on CPU."""
+    """Average over the pathogens. Python's sum fuses with the sampler; XLA's is far slower on CPU."""
     total = numpyro.deterministic("total", sum(weight))
     numpyro.deterministic("incidence", weight / total[None])
     return numpyro.deterministic("weighted", sum(w * x for w, x in zip(weight, values, strict=True))) / total

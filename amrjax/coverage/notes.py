@@ -8,7 +8,7 @@ from amrjax.coverage.posterior import Posterior
 from amrjax.coverage.tally import Pathogens
 from amrjax.reference import drug_name
 
-_MARKED = 0.1  # from this share of a stratum, missing evidence is pointed out
+MARKED = 0.1  # from this share of a stratum, missing evidence is pointed out
 _MOST_NAMES = 10
 
 
@@ -22,9 +22,9 @@ def write_notes(posterior: Posterior, untested_share: np.ndarray, drugs: list[st
     never_share, open_share = (
         pathogens.per_stratum(counts) / size for counts in (never, evidence.unresolved)
     )
-    unknown = (never_share + open_share >= _MARKED) | posterior.withheld
+    unknown = (never_share + open_share >= MARKED) | posterior.withheld
     for counts, share, marked, text in (
-        (never, never_share, unknown | (untested_share >= _MARKED), "Never tested"),
+        (never, never_share, unknown | (untested_share >= MARKED), "Never tested"),
         (evidence.unresolved, open_share, unknown, "Outcome unknown, with no like isolate tested in full"),
     ):
         marked = marked & (share >= 0.005)
@@ -34,7 +34,7 @@ def write_notes(posterior: Posterior, untested_share: np.ndarray, drugs: list[st
         notes[marked] += np.array(
             [f"{text} ({part:.0%} of isolates): {who}. " for part, who in parts], object
         )
-    notes[(untested_share >= _MARKED) & (never_share < 0.005)] += "Never tested: pathogens of the prior. "
+    notes[(untested_share >= MARKED) & (never_share < 0.005)] += "Never tested: pathogens of the prior. "
     selective = np.maximum.reduceat(evidence.selective, pathogens.starts[:-1], axis=0)
     chosen = selective[..., 0] >= 0
     notes[chosen] += np.array([selective_note(pair, drugs) + " " for pair in selective[chosen]], object)

@@ -56,9 +56,9 @@ def agent_outcomes(tally: Tally, drug: str, rules: Rules) -> Agent:
         return Agent(rules.outcome(reported), np.zeros_like(reported), resisted)
     codes, rule = _infer(tally, drug)
     outcome, futile = rules.outcome(codes), tally.per_isolate(resisted)
-    overridden = np.count_nonzero(futile & (outcome == COVERS))
+    overridden = int(np.count_nonzero(futile & (outcome == COVERS)))
     outcome[futile & (outcome == COVERS)] = FAILS
-    return Agent(outcome, rule, resisted, np.count_nonzero(codes != reported), overridden)
+    return Agent(outcome, rule, resisted, int(np.count_nonzero(codes != reported)), overridden)
 
 
 def _infer(tally: Tally, drug: str) -> tuple[np.ndarray, np.ndarray]:

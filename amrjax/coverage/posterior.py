@@ -10,7 +10,7 @@ from amrjax.coverage.joint import scaled_weight
 from amrjax.coverage.tally import Pathogens
 
 RESISTED = (1, 9999)  # the Beta prior under expected resistance
-_WITHHELD = 0.5  # with nothing known of more than this share of a stratum, the default gives no estimate
+WITHHELD = 0.5  # with nothing known of more than this share of a stratum, the default gives no estimate
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Posterior:
 
 def mostly_unknown(pathogens: Pathogens, unknown: np.ndarray) -> np.ndarray:
     """Return the strata and regimens whose ``unknown`` isolates are too many for an estimate."""
-    return pathogens.per_stratum(unknown) > _WITHHELD * pathogens.per_stratum(pathogens.n)[:, None]
+    return pathogens.per_stratum(unknown) > WITHHELD * pathogens.per_stratum(pathogens.n)[:, None]
 
 
 def conjugate(pathogens: Pathogens, evidence: Evidence, calibrated: bool) -> Posterior:

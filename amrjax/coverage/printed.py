@@ -22,9 +22,8 @@ class Printed(Printable):
         part, context = self.table.iloc[:rows], self.context
         names = {text: " + ".join(map(drug_name, agents)) for text, agents in context.regimens.items()}
         paired = self.measure == "difference"
-        named, spell = (
-            (["first", "second"], difference_interval) if paired else (["regimen"], percent_interval)
-        )
+        named = ["first", "second"] if paired else ["regimen"]
+        spell = difference_interval if paired else percent_interval
         shown = pd.DataFrame(part.loc[:, : named[-1]]).assign(
             **{column: part[column].map(names) for column in named},
             **{self.measure: spell(part[self.measure], part["lower"], part["upper"])},
@@ -35,5 +34,6 @@ class Printed(Printable):
         remarks = [f"I and SDD count as {'covered' if context.combine_si else 'not covered'}."]
         remarks += ["Only isolates tested for every agent count."] * context.only_all_tested
         kind = {"two-sided": "intervals", "left": "lower bounds", "right": "upper bounds"}[context.side]
-        title = f"{self.title}, {context.method} method{', pooled' * context.pooled}, with {100 * context.mass:g}% {kind}"
+        method = f"{context.method} method{', pooled' * context.pooled}"
+        title = f"{self.title}, {method}, with {100 * context.mass:g}% {kind}"
         return Page(title, shown, part["note"].tolist(), [*remarks, *context.remarks], len(self.table))

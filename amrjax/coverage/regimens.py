@@ -36,7 +36,7 @@ def count_regimens(
 
 def _resolve(table: pd.DataFrame, regimens: str | Iterable[str]) -> dict[str, Regimen]:
     """Map each regimen, as typed, to its agents."""
-    typed = list(regimens) if pd.api.types.is_list_like(regimens) else [regimens]
+    typed: list[Any] = list(regimens) if pd.api.types.is_list_like(regimens) else [regimens]
     if not typed:
         raise InputError("No regimen was given. Name at least one, such as ['AMC', 'AMC + CIP'].")
     resolved: dict[str, Regimen] = {}

@@ -91,11 +91,8 @@ class Coverage(Printable):
         ``uncovered_share`` is the organism's part in what the regimen does not cover.
         """
         posterior = self._analysis.posterior
-        pathogens, evidence, susceptibility = (
-            posterior.pathogens,
-            posterior.evidence,
-            posterior.susceptibility,
-        )
+        pathogens, evidence = posterior.pathogens, posterior.evidence
+        susceptibility = posterior.susceptibility
         pathogen, regimen = np.indices(susceptibility.shape).reshape(2, -1)
         order = np.lexsort([-pathogens.n[pathogen], regimen, pathogens.stratum[pathogen]])
         at = pathogen[order], regimen[order]
@@ -120,17 +117,24 @@ class Coverage(Printable):
         """Return the draws behind the intervals, as ``(stratum, regimen, draw)``, for some strata or all.
 
         The strata's columns and ``note`` are coordinates. Draws are NaN where there is no estimate.
+
+        Examples
+        --------
+        >>> import amrjax
+        >>> cover = amrjax.wisca(amrjax.example_isolates(), ["AMC", "AMC + GEN"], by="ward")
+        >>> cover.draws(strata=["ICU"]).shape
+        (1, 2, 1000)
         """
         import xarray
 
         analysis = self._analysis
-        places, texts = analysis.find_strata(strata), analysis.strata.texts()
+        places, names = analysis.find_strata(strata), analysis.strata.names()
         if (count := len(places) * len(self.regimens) * analysis.simulation.simulations) > _MOST_DRAWS_KEPT:
             raise InputError(
                 f"draws() returns up to {_MOST_DRAWS_KEPT:,} draws, not {count:,}. Choose with strata=."
             )
         coordinates = {
-            "stratum": [", ".join(texts[place]) or "all" for place in places],
+            "stratum": [names[place] for place in places],
             "regimen": list(self.regimens),
             "note": (("stratum", "regimen"), self._notes[places]),
             **{
@@ -213,8 +217,8 @@ class Coverage(Printable):
         if kind not in PLOTS[:2]:
             if len(places) > report.MOST_STRATA:
                 raise InputError(
-                    f"The {kind} plot shows up to {report.MOST_STRATA} strata, not {len(places):,}. Choose some "
-                    "with strata= (--stratum), or plot the overview."
+                    f"The {kind} plot shows up to {report.MOST_STRATA} strata, not {len(places):,}. "
+                    "Choose some with strata= (--stratum), or plot the overview."
                 )
             detail = [analysis.draws(places) if kind == "density" else self.pathogens]
         return getattr(report, f"plot_{kind}")(table, *detail, analysis.context, language=language)

@@ -65,7 +65,7 @@ class Simulation:
         summarise: Callable[[np.ndarray], np.ndarray],
         strata: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Simulate ``model`` for ``strata`` or all, and return ``summarise`` of ``[strata, regimens, draws]``.
+        """Simulate ``model`` for ``strata`` or all, and ``summarise`` its ``[strata, regimens, draws]``.
 
         The model's arguments are ``isolates``, and ``shapes`` as ``[pathogens, regimens]``. A stratum's
         pathogens begin at its place in ``starts``. The compiled shape does not depend on the data, so a

@@ -4,10 +4,10 @@ from functools import reduce
 
 import numpy as np
 
-from amrjax.coverage.totals import Score, Totals, expected_totals
 from amrjax.coverage.outcomes import COVERS, FAILS, UNTESTED, Rules, agent_outcomes
 from amrjax.coverage.selective import find_selection
 from amrjax.coverage.tally import Tally
+from amrjax.coverage.totals import Score, Totals, expected_totals
 
 Regimen = tuple[str, ...]
 Explanation = tuple[np.ndarray, np.ndarray]  # an outcome by isolate, and the pathogens that need it
@@ -15,7 +15,7 @@ Explanation = tuple[np.ndarray, np.ndarray]  # an outcome by isolate, and the pa
 
 def any_covers(agents: int, cells: np.ndarray) -> np.ndarray:
     """The `Score` of a regimen: 1 where any agent covers."""
-    return cells[:agents].any(axis=0)[None]
+    return np.asarray(cells[:agents].any(axis=0, keepdims=True))
 
 
 class Slab:
@@ -36,7 +36,7 @@ class Slab:
         )
 
     def outcomes(self, drugs: Regimen) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        """Return by isolate: the agents' outcomes that count, whether any covers, and whether that is known."""
+        """Return by isolate: the agents' outcomes, whether any covers, and whether that is known."""
         outcomes = [self.agents[drug].outcome for drug in drugs]
         gaps = [outcome == UNTESTED for outcome in outcomes]
         if self.rules.calibrated and len(drugs) > 1:
@@ -52,9 +52,8 @@ class Slab:
         """Return ``[strata, 2]``: the agent most clearly tested on cue from another drug, and that drug."""
         places = np.array([list(self.tally.results).index(drug) for drug in drugs])
         triggers = np.stack([self._selection[drug].trigger for drug in drugs])
-        z = np.stack([self._selection[drug].z for drug in drugs]) * (triggers[..., None] != places).all(
-            axis=-1
-        )
+        outside = (triggers[..., None] != places).all(axis=-1)  # the joint table allows for its own agents
+        z = np.stack([self._selection[drug].z for drug in drugs]) * outside
         best = z.argmax(axis=0)
         found = np.stack([places[best], triggers[best, np.arange(len(best))]], axis=1)
         return np.where(z.any(axis=0)[:, None], found, -1)
@@ -69,10 +68,8 @@ class Slab:
         rule = reduce(np.maximum, (self.agents[drug].rule for drug in drugs))
         found = [(rule, unknown & (rule == FAILS))]
         if (triggers := self.selective(drugs)[:, 1]).max() >= 0:
-            trigger, cue = (
-                self.tally.per_isolate(triggers[self.tally.pathogens.stratum]),
-                np.full_like(rule, -1),
-            )
+            trigger = self.tally.per_isolate(triggers[self.tally.pathogens.stratum])
+            cue = np.full_like(rule, -1)
             for place in np.unique(triggers[triggers >= 0]):
                 np.copyto(cue, list(self.tally.results.values())[place], where=trigger == place)
             found.append((self.rules.outcome(cue), unknown & (cue >= 0)))
@@ -89,7 +86,7 @@ class Slab:
         borrow: bool = False,
         detail: bool = False,
     ) -> Totals:
-        """Estimate ``score`` for the pathogens in ``which``. An agent drops out where resistance is expected."""
+        """Estimate ``score`` for the pathogens in ``which``, without the agents that each should resist."""
         variables = [*outcomes, *(variable for variable, _ in explanations)]
         live = [*(~self.agents[drug].resisted for drug in drugs), *(where for _, where in explanations)]
         return expected_totals(

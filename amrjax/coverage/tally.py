@@ -38,7 +38,7 @@ class Pathogens:
         return np.add.reduceat(values, self.starts[:-1], axis=0)
 
     def including(self, stratum: np.ndarray, names: pd.Index) -> tuple["Pathogens", np.ndarray, np.ndarray]:
-        """Add pathogens with no isolates, where they are new. Return the old ones' places, and the added ones'."""
+        """Add pathogens with no isolates, where new. Also return the places of the old and of the added."""
         every = pd.Index(sorted({*self.names, *names.unique()}))
         organism = np.append(every.get_indexer(self.names)[self.organism], every.get_indexer(names))
         n = np.append(self.n, np.zeros(len(names)))
@@ -91,9 +91,8 @@ class Tally:
         organism = self.per_isolate(self.pathogens.organism)
         pathogens, pathogen = _pathogens(np.zeros_like(organism), organism, self.pathogens.names, 1, None)
         order = _in_order(pathogen)
-        return Tally(pathogens, {drug: codes[order] for drug, codes in self.results.items()}), self.pathogen[
-            order
-        ]
+        results = {drug: codes[order] for drug, codes in self.results.items()}
+        return Tally(pathogens, results), self.pathogen[order]
 
 
 def _pathogens(

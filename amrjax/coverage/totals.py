@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amrjax.coverage.joint import JointTable
+from amrjax.coverage.joint import Estimate, JointTable
 from amrjax.coverage.tally import Tally
 from amrjax.isolates.strata import dense_codes
 
@@ -41,14 +41,14 @@ def expected_totals(
     """Estimate the totals of the pathogens in ``which``.
 
     ``variables`` are outcomes by isolate: first the ``agents``, then any that only explain what is missing.
-    ``live``, as ``[pathogens, variables]``, says which of them each pathogen's table has. The tables' prior is
-    uniform or, to ``borrow``, leans towards the table of the whole stratum.
+    ``live``, as ``[pathogens, variables]``, says which of them each pathogen's table has. The tables' prior
+    is uniform or, to ``borrow``, leans towards the table of the whole stratum.
     """
     pathogens, scores = tally.pathogens, len(score(np.zeros((len(variables), 1), bool)))
     totals = Totals(
-        *np.zeros((4, len(which))),
-        *np.zeros((2, len(which), scores)),
-        np.full((len(variables[0]) * detail, scores), np.nan),
+        **{name: np.zeros(len(which)) for name in ("isolates", "variance", "unresolved", "blind")},
+        **{name: np.zeros((len(which), scores)) for name in ("mean", "usual")},
+        by_isolate=np.full((len(variables[0]) * detail, scores), np.nan),
     )
     kinds = live @ (1 << np.arange(len(variables)))
     for kind in np.unique(kinds[which]):
@@ -64,20 +64,27 @@ def expected_totals(
         covers[used] = np.arange(2 ** len(used))[None] >> np.arange(len(used))[:, None] & 1
         table = JointTable(present[:, None] // digits[None] % 3, covers[used].T, score(covers), used < agents)
 
-        if not borrow:
-            found = table.estimate(pattern, n, pathogens.peers[members], None)
+        if borrow:
+            found = _borrowing(table, pattern, n, pathogens.peers[members], pathogens.stratum[members])
         else:
-            stratum = np.unique(pathogens.stratum[members], return_inverse=True)[1]
-            whole = table.estimate(
-                pattern, np.bincount(stratum, n).astype(int), np.ones(stratum[-1] + 1), None
-            )
-            found = table.estimate(pattern, n, pathogens.peers[members], whole.shares[:, stratum])
-            # What the pathogens borrow errs in common, so together they are no surer than the whole stratum.
-            lacking, part = (whole.variance - np.bincount(stratum, found.variance)).clip(0), found.isolates**2
-            found.variance[:] += (lacking / np.bincount(stratum, part).clip(1))[stratum] * part
+            found = table.estimate(pattern, n, pathogens.peers[members], None)
         for name in ("isolates", "variance", "unresolved", "blind", "mean", "usual"):
             # Rounding removes the last bits, which vary with the company a pathogen is solved in.
             getattr(totals, name)[members] = getattr(found, name).T.round(7)
         if detail:
             totals.by_isolate[rows] = found.expected[:, pattern, np.repeat(np.arange(len(n)), n)].T
     return totals
+
+
+def _borrowing(
+    table: JointTable, pattern: np.ndarray, n: np.ndarray, peers: np.ndarray, stratum: np.ndarray
+) -> Estimate:
+    """Estimate each pathogen with a prior that leans towards the table of its whole stratum."""
+    stratum = np.unique(stratum, return_inverse=True)[1]
+    whole = table.estimate(pattern, np.bincount(stratum, n).astype(int), np.ones(stratum[-1] + 1), None)
+    found = table.estimate(pattern, n, peers, whole.shares[:, stratum])
+    # What the pathogens borrow errs in common, so together they are no surer than the whole stratum.
+    lacking = (whole.variance - np.bincount(stratum, found.variance)).clip(0)
+    part = found.isolates**2
+    found.variance[:] += (lacking / np.bincount(stratum, part).clip(1))[stratum] * part
+    return found

@@ -1,14 +1,16 @@
 """Split the canonical table into labelled strata."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError, suggest
+from amrjax.isolates.cells import text_of
 from amrjax.isolates.reading import read
 
 MISSING = "(missing)"
@@ -16,9 +18,11 @@ _OWN_LABELS = "labels passed as by="
 
 
 def label_text(value: Any) -> str:
-    """Spell a label. A year reads the same whether or not a gap elsewhere made its column float."""
+    """Spell a label, alike whatever type its column has: 2024.0 as 2024, and midnight as its date."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return MISSING
+    if isinstance(value, datetime | np.datetime64):
+        return text_of(pd.Timestamp(value))
     return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
 
@@ -33,6 +37,10 @@ class Strata:
         """Return each stratum's labels as text."""
         columns = [map(label_text, column.tolist()) for _, column in self.labels.items()]
         return list(zip(*columns, strict=True)) if columns else [()]
+
+    def names(self) -> list[str]:
+        """Return each stratum's labels as one text."""
+        return [", ".join(texts) or "all" for texts in self.texts()]
 
     def beside(self, stratum: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
         """Return a table of ``columns``, led by the labels of each row's ``stratum``."""
@@ -53,11 +61,21 @@ def stratify(isolates: Any, by: Any, *, reserved: Sequence[str] = ()) -> tuple[p
 
 def label_columns(table: pd.DataFrame, by: Any, reserved: Sequence[str]) -> dict[Hashable, pd.Series]:
     """Return the columns that ``by`` names, whatever its case and punctuation."""
+    if isinstance(by, pd.DataFrame | Mapping):
+        raise InputError(f"by= takes column names, or one label per row, not a {type(by).__name__}.")
     names = [] if by is None else list(by) if pd.api.types.is_list_like(by) else [by]
     columns = {name: _column(table, name) for name in names}
     if clash := [name for name in columns if name in reserved]:
         raise InputError(f"The result has its own column {clash[0]!r}. Rename yours to stratify by it.")
     return columns
+
+
+def find_column(table: pd.DataFrame, name: Hashable) -> Hashable | None:
+    """Return the one header that is ``name``, whatever its case and punctuation, or None."""
+    if name in table.columns:
+        return name
+    wanted, *headers = (re.sub(r"[\W_]", "", str(each).casefold()) for each in (name, *table.columns))
+    return table.columns[headers.index(wanted)] if headers.count(wanted) == 1 else None
 
 
 def group(columns: dict[Hashable, pd.Series], rows: int) -> Strata:
@@ -89,23 +107,35 @@ def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     except TypeError:
         raise InputError(f"The labels in {column.name!r} cannot be sorted. Make them all text.") from None
     labels = pd.Index(labels)
-    if isinstance(labels, pd.CategoricalIndex):
+    if is_categorical := isinstance(labels, pd.CategoricalIndex):
         labels = labels.astype(labels.categories.dtype)
     if labels.dtype.kind not in "ifMmu":
-        # Blank text is missing too, and "ICU " is no other ward than "ICU".
-        tidy = [(each.strip() or MISSING) if isinstance(each, str) else each for each in labels.tolist()]
-        merged, labels = pd.factorize(pd.Index([*tidy, MISSING] if codes.min() < 0 else tidy))
-        return merged[codes], labels
+        places, labels = _tidied(
+            [*labels.tolist(), *[MISSING] * int(codes.min() < 0)], sort=not is_categorical
+        )
+        return places[codes], labels
     if codes.min() < 0:
         return np.where(codes < 0, len(labels), codes), labels.insert(len(labels), np.nan)
     return codes, labels
+
+
+def _tidied(labels: list[Any], *, sort: bool) -> tuple[np.ndarray, pd.Index]:
+    """Merge labels that read the same, such as "ICU " and "ICU", or 7 and "7". Blank text is missing."""
+    tidy = [(each.strip() or MISSING) if isinstance(each, str) else each for each in labels]
+    texts = [label_text(each) for each in tidy]
+    first = dict(zip(reversed(texts), reversed(tidy), strict=True))
+    order = list(dict.fromkeys(texts))
+    if sort and all(isinstance(each, str) for each in tidy):
+        order.sort()
+    order.sort(key=MISSING.__eq__)
+    return pd.Index(order).get_indexer(texts), pd.Index([first[text] for text in order], tupleize_cols=False)
 
 
 def _is_labels(isolates: Any, by: Any) -> bool:
     if isinstance(by, pd.Series | np.ndarray | pd.api.extensions.ExtensionArray):
         return True
     return (
-        isinstance(by, list | tuple)
+        isinstance(by, list | tuple | range | pd.Index)
         and isinstance(isolates, pd.DataFrame)
         and len(by) == len(isolates) > 0
         and not all(isinstance(name, Hashable) and name in isolates.columns for name in by)
@@ -136,9 +166,8 @@ def _with_labels(isolates: Any, by: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _column(table: pd.DataFrame, name: Any) -> pd.Series:
     if not isinstance(name, Hashable):
         raise InputError(f"by= takes column names, or one label per row, not {type(name).__name__} items.")
-    if name in table.columns:
-        return table[name]
-    plain = [re.sub(r"[\W_]", "", str(each).casefold()) for each in (name, *table.columns)]
-    if plain.count(plain[0]) == 2:
-        return table.iloc[:, plain.index(plain[0], 1) - 1]
-    raise InputError(f"The table has no column {name!r} to stratify by.{suggest(name, table.columns)}")
+    if (header := find_column(table, name)) is None:
+        raise InputError(f"The table has no column {name!r} to stratify by.{suggest(name, table.columns)}")
+    if isinstance(column := table[header], pd.DataFrame):
+        raise InputError(f"The table has several columns named {name!r}. Keep one.")
+    return column

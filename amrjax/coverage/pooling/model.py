@@ -71,17 +71,15 @@ def susceptibility_model(precision: Array, shift: Array, centre: Array) -> None:
     pathogen_sd = numpyro.sample("pathogen_sd", dist.HalfNormal(1.0))
     found = effects(precision, shift, centre, stratum_sd, pathogen_sd)
     within = pathogen_sd**2 * shift * found.score - jnp.log1p(precision * pathogen_sd**2)
-    strata = found.stratum_variance[:, 0] * found.score.sum(axis=1) ** 2 - jnp.log1p(
-        stratum_sd**2 * found.weight.sum(axis=1)
-    )
-    pathogens = (
-        found.shift @ jnp.linalg.solve(found.precision, found.shift) - jnp.linalg.slogdet(found.precision)[1]
-    )
+    strata = found.stratum_variance[:, 0] * found.score.sum(axis=1) ** 2
+    strata -= jnp.log1p(stratum_sd**2 * found.weight.sum(axis=1))
+    pathogens = found.shift @ jnp.linalg.solve(found.precision, found.shift)
+    pathogens -= jnp.linalg.slogdet(found.precision)[1]
     numpyro.factor("covered", (within.sum() + strata.sum() + pathogens) / 2)
 
 
 def most_telling(sizes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Return what cuts ``[strata, pathogens]`` down to the largest, padded with zeros to one of two shapes."""
+    """Return what cuts ``[strata, pathogens]`` to the largest, padded with zeros to one of two shapes."""
     strata = np.argsort(-sizes.sum(axis=1), kind="stable")[:_MOST_STRATA]
     pathogens = np.argsort(-sizes.sum(axis=0), kind="stable")[:_MOST_PATHOGENS]
     padding = (

@@ -1,0 +1,133 @@
+"""Partial pooling: against the explicit model, and against a known truth."""
+
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+from scipy.special import expit, logit
+
+import amrjax
+from amrjax.coverage.pooling.model import PATHOGEN_SD
+from amrjax.coverage.pooling.pool import OTHERS
+from amrjax.coverage.pooling.rates import pool_rates
+from benchmarks.truths import TESTING, A, B, score, simulate, varying
+from tests.coverage.tables import BOTH, COLI, FIGURES, KLEBSIELLA, as_counts, isolates, stack
+
+
+def explicit_posterior(successes, trials):
+    """Draw the rates and both sds of the logit-normal model by NUTS, with nothing integrated out."""
+    centre = logit((successes.sum() + 0.5) / (trials.sum() + 1)) * np.sqrt(1 + 0.346 * PATHOGEN_SD**2)
+
+    def model():
+        x = numpyro.sample("pathogens", dist.Normal(centre, PATHOGEN_SD).expand((1, trials.shape[1])))
+        for name, shape in (("stratum_sd", (len(trials), 1)), ("pathogen_sd", trials.shape)):
+            sd = numpyro.sample(name, dist.HalfNormal(1.0))
+            x = x + sd * numpyro.sample(f"{name} effects", dist.Normal().expand(shape))
+        numpyro.deterministic("rate", jax.nn.sigmoid(x))
+        numpyro.factor("covered", (successes * x - trials * jax.nn.softplus(x)).sum())
+
+    def run(key):
+        mcmc = numpyro.infer.MCMC(
+            numpyro.infer.NUTS(model), num_warmup=500, num_samples=6000, progress_bar=False
+        )
+        mcmc.run(key)
+        return mcmc.get_samples()
+
+    return {name: np.asarray(draws, float) for name, draws in jax.jit(run)(jax.random.key(0)).items()}
+
+
+def test_expectation_propagation_matches_nuts():
+    rng = np.random.default_rng(0)
+    trials = rng.poisson([18, 8, 1.5], (30, 3)).astype(float)
+    rates = expit(np.array([1.5, 0.3, 2.0]) + 0.6 * rng.normal(size=(30, 1)) + 0.5 * rng.normal(size=(30, 3)))
+    successes, incidence = rng.binomial(trials.astype(int), rates).astype(float), np.array([[0.6, 0.3, 0.1]])
+    found, exact = pool_rates(successes, trials, incidence), explicit_posterior(successes, trials)
+
+    sd = exact["rate"].std(axis=0)
+    assert (np.abs(found.mean - exact["rate"].mean(axis=0)) < 0.2 * sd).all()
+    np.testing.assert_allclose(np.sqrt(found.variance), sd, rtol=0.15)
+    average = np.sqrt((incidence**2 * found.variance).sum(axis=1) + found.covariance)
+    np.testing.assert_allclose(average, (exact["rate"] * incidence).sum(axis=2).std(axis=0), rtol=0.1)
+    for name, marginal in found.heterogeneity.items():
+        assert marginal.estimate == pytest.approx(
+            np.sqrt((exact[name] ** 2).mean()), abs=exact[name].std() / 2
+        )
+
+
+def scores(study):
+    covers = [amrjax.wisca(study.table, A, by="site", pool=pool) for pool in (False, True)]
+    return *(score(*(each.table[x] for x in FIGURES), study.truth[A]) for each in covers), covers[1]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_pooling_like_strata_cuts_the_error_by_two_fifths(together):
+    alone, pooled, _ = scores(varying(0.3, shared=together))
+    assert pooled["rmse"] <= 0.6 * alone["rmse"]
+    assert 0.92 <= pooled["holds"] <= 0.98
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_pooling_unlike_strata_does_no_harm_and_reports_how_they_differ(together):
+    alone, pooled, cover = scores(varying(1.5, shared=together))
+    assert pooled["rmse"] <= alone["rmse"]
+    assert 0.92 <= pooled["holds"] <= 0.98
+    found = cover.heterogeneity.set_index("parameter")
+    large, small = ["pathogen_sd", "stratum_sd"][:: -1 if together else 1]
+    assert found.at[large, "lower"] < 1.5 < found.at[large, "upper"]
+    assert found.at[small, "estimate"] < 0.4
+    assert found.at["mix_sd", "estimate"] == pytest.approx(0.1, abs=0.03)
+    assert "Strata differ in susceptibility" in repr(cover)
+
+
+def test_pooled_combinations_and_differences_allow_for_untested_agents():
+    testing = TESTING["second on a random 20%"]
+    study = simulate(np.array([3.0, 2, 1]), strata=500, n=30, testing=testing)
+    cover = amrjax.wisca(study.table, [A, BOTH], by="site", pool=True)
+    assert cover.table.query("regimen == @BOTH")["coverage"].mean() == pytest.approx(0.72, abs=0.015)
+    assert cover.compare(BOTH, A)["difference"].mean() == pytest.approx(0.12, abs=0.015)
+
+
+def test_an_outbreak_is_not_pooled_away():
+    usual = simulate(np.ones(1), 0.9, strata=500, n=30).table.assign(organism=COLI)
+    table = stack(usual, isolates({"SS": 6, "RS": 24}, site=500))
+    alone, pooled = (amrjax.wisca(table, [A, B], by="site", pool=pool) for pool in (False, True))
+    outbreak = pooled.table.iloc[-2]
+    assert outbreak["note"].startswith("Not pooled")
+    assert outbreak["coverage"] == pytest.approx(alone.table["coverage"].iloc[-2])
+    assert pooled.table["note"].str.startswith("Not pooled").mean() < 0.005
+    assert pooled.compare(A, B)["difference"].iloc[-1] == pytest.approx(-24 / 31)
+
+
+def test_a_stratum_borrows_what_it_never_saw_or_tested_and_is_marked():
+    rest = [
+        isolates({"SS": 15, "RS": 5}, organism=name, site=site)
+        for site in "abcd"
+        for name in (COLI, KLEBSIELLA)
+    ]
+    cover = amrjax.wisca(stack(*rest, isolates({"-S": 5}, site="e")), A, by="site", pool=True)
+    assert cover.table.at[4, "coverage"] == pytest.approx(0.75, abs=0.03)
+    assert cover.table.at[4, "note"].startswith("Never tested (100% of isolates)")
+    assert cover.pathogens.query("site == 'e'")["organism"].tolist() == [COLI, OTHERS]
+
+
+def test_what_no_stratum_tested_or_every_pathogen_resists_is_not_invented():
+    table = stack(*(isolates({"S--": 9}, [A, B, "VAN"], site=site) for site in "ab"))
+    table = stack(table, isolates({"SSS": 1}, [A, B, "VAN"], "Candida albicans", site="a"))
+    cover = amrjax.wisca(table, [B, "VAN"], by="site", pool=True)
+    assert cover.table["coverage"].tolist() == pytest.approx([np.nan, 1e-4] * 2, nan_ok=True, rel=0.01)
+    assert cover.compare(B, "VAN")["difference"].isna().all()
+
+
+def test_one_stratum_is_not_pooled_and_says_so(example):
+    cover = amrjax.wisca(example, "AMC", pool=True)
+    assert cover.table.equals(amrjax.wisca(example, "AMC").table)
+    assert cover.heterogeneity is None
+    assert "nothing was pooled" in repr(cover)
+
+
+def test_counts_pool_as_their_isolates_do():
+    table = varying(0.3, shared=False, strata=40).table
+    summed = as_counts(amrjax.wisca(table, A, by="site"))
+    found = amrjax.wisca_from_counts(summed, by="site", pool=True).table[FIGURES]
+    np.testing.assert_allclose(found, amrjax.wisca(table, A, by="site", pool=True).table[FIGURES], atol=1e-6)

@@ -1,0 +1,106 @@
+"""A stratum's result depends on the seed, its label and its own data, and on nothing else."""
+
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import amrjax
+from amrjax.coverage import simulate, tally
+
+REGIMENS = ["CRO", "AMC + GEN", "TZP + CIP + VAN"]
+
+
+@pytest.fixture(scope="module")
+def messy():
+    """Six sites, with gaps, a surrogate drug, and a cascade at two of them."""
+    table, rng = amrjax.example_isolates(3000), np.random.default_rng(0)
+    table["site"] = rng.choice([1, 2, 3, 10, 20, 30], len(table), p=[0.4, 0.3, 0.2, 0.07, 0.02, 0.01])
+    table["PEN"] = table["AMC"]
+    for drug in ("CRO", "GEN", "TZP", "CIP"):
+        table[drug] = table[drug].mask(rng.random(len(table)) < 0.3)
+    cascade = table["site"].isin([1, 3]) & (table["AMC"] == "S") & (rng.random(len(table)) < 0.7)
+    return table.assign(CRO=table["CRO"].mask(cascade))
+
+
+def results(table, **options):
+    cover = amrjax.wisca(table, REGIMENS, by="site", **options)
+    parts = cover.table, pd.DataFrame(cover.compare(*REGIMENS[:2]))
+    return [
+        each.astype({"site": int}).sort_values("site", kind="stable", ignore_index=True) for each in parts
+    ]
+
+
+def assert_identical(found, expected):
+    for left, right in zip(found, expected, strict=True):
+        right = right[right["site"].isin(left["site"])].reset_index(drop=True)
+        pd.testing.assert_frame_equal(left, right, check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def usual(messy):
+    found = results(messy)
+    assert found[0]["note"].str.contains("Selective").any()
+    return found
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_the_order_of_rows_and_columns_changes_nothing(messy, pool):
+    shuffled = messy.sample(frac=1, random_state=0).iloc[:, ::-1]
+    assert_identical(results(shuffled, pool=pool), results(messy, pool=pool))
+
+
+@pytest.mark.parametrize("sites", [[1], [2], [30], [3, 20]])
+def test_other_strata_change_nothing(messy, usual, sites):
+    assert_identical(results(messy[messy["site"].isin(sites)].astype({"organism": str})), usual)
+
+
+def test_the_size_of_slabs_changes_nothing(messy, usual, monkeypatch):
+    monkeypatch.setattr(tally, "_SLAB_ROWS", 50)
+    assert_identical(results(messy), usual)
+
+
+@pytest.mark.parametrize("dtype", [float, str, "category", "Int16", object])
+def test_the_type_of_a_label_changes_nothing(messy, usual, dtype):
+    assert_identical(results(messy.astype({"site": dtype})), usual)
+
+
+def test_the_users_jax_settings_change_nothing(messy, usual):
+    with jax.enable_x64(True), jax.default_prng_impl("rbg"):
+        found = results(messy, device="cpu")
+        assert jax.numpy.ones(1).dtype == np.float64
+    assert_identical(found, usual)
+
+
+def test_the_seed_moves_the_interval_and_not_the_estimate(messy, usual):
+    table = results(messy, seed=1)[0]
+    assert table["coverage"].equals(usual[0]["coverage"])
+    assert not (table["lower"] == usual[0]["lower"]).any()
+
+
+def test_a_second_call_with_other_data_compiles_nothing(messy, caplog):
+    results(messy, pool=True)
+    other = amrjax.example_isolates(900, seed=5).assign(site=np.arange(900) % 37)
+    programs = simulate._add_block._cache_size()
+    with jax.log_compiles():
+        results(other, seed=3, conf_interval=0.9)
+        results(other, pool=True)
+    assert simulate._add_block._cache_size() == programs  # this counts the other threads' too
+    assert "Compiling" not in caplog.text
+
+
+def test_importing_changes_no_setting_and_starts_no_backend():
+    script = """
+import jax
+from jax._src import xla_bridge
+before = dict(jax.config.values)
+import amrjax
+for name in dir(amrjax):
+    getattr(amrjax, name)
+assert {name: jax.config.values[name] for name in before} == before
+print(xla_bridge.backends_are_initialized())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
