@@ -17,7 +17,7 @@ from amrjax.isolates.files import load
 from amrjax.isolates.findings import warn
 from amrjax.isolates.names import ambiguity, drug_advice, drug_code
 from amrjax.isolates.sheets import Sheet
-from amrjax.isolates.strata import Strata, group, label_columns
+from amrjax.isolates.strata import Strata, group, label_columns, warn_of_lookalikes
 from amrjax.isolates.values import fold
 from amrjax.reference import expected_resistance
 
@@ -70,6 +70,7 @@ def read_counts(
     table = _organisms(frame["organism"][isolates > 0])
     rows = table.index.to_numpy()
     strata = group({name: column.iloc[rows] for name, column in labels.items()}, len(rows))
+    warn_of_lookalikes(strata)
     pathogens, pathogen = find_pathogens(table, strata, (isolates * leads)[rows])
     cells, shape = (pathogen, regimen[rows]), (len(pathogens.n), len(regimens))
 

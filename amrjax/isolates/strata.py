@@ -1,16 +1,19 @@
 """Split the canonical table into labelled strata."""
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.cells import text_of
+from amrjax.isolates.findings import warn
 from amrjax.isolates.reading import read
 
 MISSING = "(missing)"
@@ -54,9 +57,29 @@ def stratify(isolates: Any, by: Any, *, reserved: Sequence[str] = ()) -> tuple[p
     """
     if _is_labels(isolates, by):
         table, labels = _with_labels(isolates, by)
-        return table, group(label_columns(labels, labels.columns, reserved), len(table))
-    table = read(isolates)
-    return table, group(label_columns(table, by, reserved), len(table))
+        columns = label_columns(labels, labels.columns, reserved)
+    else:
+        table = read(isolates)
+        columns = label_columns(table, by, reserved)
+    strata = group(columns, len(table))
+    warn_of_lookalikes(strata)
+    return table, strata
+
+
+def warn_of_lookalikes(strata: Strata) -> None:
+    """Point out labels such as "ICU" and "icu", which split one stratum unless they are meant to differ."""
+    lines = []
+    for name, column in strata.labels.items():
+        spellings = defaultdict(list)
+        for label in column.unique().tolist() if column.dtype.kind == "O" else ():
+            if isinstance(label, str):
+                spellings[" ".join(normalize("NFKC", label).casefold().split())].append(label)
+        if alike := [each for each in spellings.values() if len(each) > 1]:
+            lines.append(
+                f"{sum(map(len, alike)):,} labels in {name!r} differ only in case, spacing or encoding, "
+                f"such as {alike[0][0]!r} and {alike[0][1]!r}. Each is a stratum of its own."
+            )
+    warn(lines)
 
 
 def label_columns(table: pd.DataFrame, by: Any, reserved: Sequence[str]) -> dict[Hashable, pd.Series]:

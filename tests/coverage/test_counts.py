@@ -40,6 +40,11 @@ def test_a_column_named_stratum_stratifies_and_a_missing_row_is_untested():
     assert table["coverage"].tolist() == pytest.approx([0.85, 0.45, 5.5 / 6, np.nan], nan_ok=True)
 
 
+def test_strata_that_only_look_alike_are_pointed_out():
+    with pytest.warns(InputWarning, match="'ICU' and 'icu'"):
+        amrjax.wisca_from_counts(PLAIN.assign(stratum=["ICU", "icu"]))
+
+
 def test_two_names_of_one_species_add_up_and_no_growth_is_left_out():
     table = counts(
         ("MRSA", "VAN", 10, 10, 9), ("S. aureus", "VAN", 30, 30, 30), ("no growth", "VAN", 99, 0, 0)

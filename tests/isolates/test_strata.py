@@ -59,6 +59,12 @@ def test_a_column_of_missing_labels_is_one_stratum(labels):
     assert split(table(x=labels), "x")[0] == [MISSING]
 
 
+@pytest.mark.parametrize("twin", ["réa 1", "Réa  1", "Réa\xa01", "Re\u0301a 1"])
+def test_labels_that_only_look_alike_stay_apart_with_a_warning(twin):
+    with pytest.warns(InputWarning, match="2 labels in 'x' differ only in case"):
+        assert len(split(table(x=["Réa 1", twin, "Réa 2"]), "x")[0]) == 3
+
+
 def test_several_columns_give_only_the_combinations_that_occur_and_keep_their_types():
     frame = table(Ward_name=["b", "a", "b", "b"], year=[2024, 2024, 2023, 2024])
     strata = stratify(frame, ["ward name", "year"])[1]
