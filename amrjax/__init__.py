@@ -18,6 +18,8 @@ _HOMES = {
     "antibiogram": "coverage",
     "save_table": "report",
     "fit_mdr": "mixture",
+    "screen_mdr": "mixture",
+    "add_periods": "isolates.periods",
     "simulate_mics": "mixture",
     "example_isolates": "datasets",
     "example_mics": "datasets",

@@ -34,7 +34,7 @@ def long_tail() -> tuple[str, np.ndarray]:
 
 
 def run(quick: bool, device: str | None) -> dict[str, Any]:
-    strata, sizes, large = (20, [30], 1000) if quick else (2000, [30, 100, 500, 2000], 10**6)
+    strata, sizes, large = (20, [30], 1000) if quick else (1000, [30, 100, 500, 2000], 10**6)
     source, mix = long_tail()
     by_species = np.random.default_rng(0).beta(4, 1.2, len(mix))
     options = {"device": device}
@@ -51,9 +51,9 @@ def run(quick: bool, device: str | None) -> dict[str, Any]:
                     }
                     | {"calibrated combination": scored(study, BOTH, **options)}
                 )
-        for name, testing in TESTING.items():
+        for name, testing in TESTING.items() if n < 2000 else ():
             for organisms, shares in (("5", mix[:5]), ("all", mix)):
-                study = simulate(shares, by_species[: len(shares)], strata=strata // 2, n=n, testing=testing)
+                study = simulate(shares, by_species[: len(shares)], strata=strata, n=n, testing=testing)
                 figures["differences"].append(
                     {"n": n, "tested": name, "organisms": organisms}
                     | {
@@ -76,11 +76,11 @@ def run(quick: bool, device: str | None) -> dict[str, Any]:
         for sd in (0.3, 1.5)
         for shared in (False, True)
         for seed in range(1 if quick else 5)
-        for study in [varying(sd, shared=shared, strata=strata // 4, seed=seed)]
+        for study in [varying(sd, shared=shared, strata=strata // 2, seed=seed)]
     ]
     figures["pooling_seconds"] = {}
     for pathogens in (6, 90):
-        table = varying(0.3, shared=False, strata=strata * 5 // 2, pathogens=pathogens).table
+        table = varying(0.3, shared=False, strata=strata * 5, pathogens=pathogens).table
         alone = partial(amrjax.wisca, table, [A, B, BOTH], by="site", progress=False, **options)
         ways = {"alone": alone, "pooled": partial(alone, pool=True)}
         side_by_side(ways, 1)

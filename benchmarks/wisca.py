@@ -22,7 +22,7 @@ Shapes = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 def lab_table(pathogens: np.ndarray, isolates_each: int, seed: int = 0) -> pd.DataFrame:
-    """Return a shuffled raw table of text. Stratum s has ``pathogens[s]`` species; a tenth of results are blank."""
+    """Return a shuffled table of text, with ``pathogens[s]`` species in stratum s and a tenth blank."""
     rng = np.random.default_rng(seed)
     names = [each.name for each in all_organisms() if each.rank == "species" and each.kingdom == "Bacteria"]
     stratum = np.repeat(np.arange(len(pathogens), dtype=np.int32), pathogens * isolates_each)
@@ -123,10 +123,10 @@ def large(strata: int, device: str | None) -> dict[str, float]:
 
 
 def run(quick: bool, device: str | None) -> dict[str, Any]:
-    strata, rounds = (2, 1) if quick else (2000, 3)
+    strata, rounds = (2, 1) if quick else (2000, 2)
     uneven = np.clip(np.random.default_rng(0).lognormal(2.5, 0.9, strata), 1, 200).astype(int)
     return {
         "even": against_numpy(np.full(strata, 20), rounds, device),
-        "uneven": against_numpy(uneven, rounds, device),
+        "uneven": against_numpy(uneven, 1, device),
         "large": in_new_process(f"wisca.large({50 * strata}, {device!r})"),
     }

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -9,10 +8,34 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give each model's tests to one worker, so that its programs are compiled once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("mixture" if "mixture" in item.nodeid else "the rest"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference data, which belongs to others and is not part of the project."""
-    folder = Path(os.environ.get("AMRJAX_REFERENCE_DATA", Path(__file__).parents[2] / "shared"))
-    if not (folder / "data").is_dir():
+    from benchmarks.reference import reference_file
+
+    if (folder := reference_file("data")) is None:
         pytest.skip("no reference data: set AMRJAX_REFERENCE_DATA to its folder")
-    return folder
+    return folder.parent
+
+
+@pytest.fixture
+def compilations():
+    """The programs that JAX compiles during the test."""
+    import jax.monitoring
+
+    names = []
+
+    def listen(event, _, **details):
+        if "backend_compile" in event:
+            names.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)

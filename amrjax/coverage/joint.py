@@ -11,6 +11,7 @@ import numpy as np
 from amrjax.coverage.outcomes import COVERS, UNTESTED
 
 _BATCH = 2**20  # numbers in the largest intermediate array
+_BORROWED = 12  # isolates that the stratum's table is worth to one of its pathogens
 _BY_CHANCE = 15  # unresolved isolates at which a pathogen's prior leans halfway
 
 
@@ -71,7 +72,8 @@ class JointTable:
         centre = np.full((cells, len(prior)), 1 / cells)
         if lean is not None:
             # A few unresolved isolates are chance. Many are a policy, of which other pathogens say nothing.
-            centre += (lean - centre) / (1 + (unresolved.sum(axis=0, keepdims=True) / _BY_CHANCE) ** 2)
+            trust = 1 / (1 + (unresolved.sum(axis=0) / _BY_CHANCE) ** 2)
+            centre, prior = centre + trust[None] * (lean - centre), prior + trust * _BORROWED / cells
         shares, information = self._fit(counts, cells * centre * prior[None])
 
         chance = self.member @ shares

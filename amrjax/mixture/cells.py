@@ -1,71 +1,90 @@
 """Isolates reduced to counts of distinct pairs of readings, so that the cost does not grow with them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from amrjax.errors import InputError
 from amrjax.runtime.chunks import pad
 
 _SMALLEST = 64  # holds any pair of seven-dilution panels
-MOST_CELLS = 1024
+_MOST_CELLS = 1024
 
 
 class Cells(NamedTuple):
-    """Distinct rectangles of log2 MICs. Arrays are padded to one of a few sizes, with counts of zero."""
+    """`Counts` laid out for the likelihood, and padded to one of a few sizes with counts of zero."""
+
+    counts: Any
+    bounds: Any
+    corners: Any  # [drugs, corners]: neighbouring cells share them
+    signs: Any  # [cells, corners]: how a cell's probability is made of its corners'
+    reference: Any  # see `Counts.reference`
+
+
+class Counts(NamedTuple):
+    """Distinct rectangles of log2 MICs."""
 
     counts: np.ndarray  # [cells]
     bounds: np.ndarray  # [cells, drugs, 2]: (lower, upper], infinite where censored
-    corners: np.ndarray  # [drugs, corners]: neighbouring cells share them
-    signs: np.ndarray  # [cells, corners]: how a cell's probability is made of its corners'
 
+    @classmethod
+    def of(cls, readings: list[tuple[np.ndarray, np.ndarray]]) -> "Counts":
+        """Count the isolates tested for both drugs. ``readings`` are two results of `mic_intervals`."""
+        (first, first_bounds), (second, second_bounds) = readings
+        shape = len(first_bounds) + 1, len(second_bounds) + 1
+        grid = np.bincount((first.astype(np.intp) + 1) * shape[1] + second + 1, minlength=np.prod(shape))
+        grid = grid.reshape(shape)[1:, 1:]
+        rows, columns = np.nonzero(grid)
+        return cls(grid[rows, columns], np.stack([first_bounds[rows], second_bounds[columns]], axis=1))
 
-def count_cells(readings: list[tuple[np.ndarray, np.ndarray]]) -> Cells:
-    """Count the isolates tested for both drugs. ``readings`` are two results of `mic_intervals`."""
-    (first, first_bounds), (second, second_bounds) = readings
-    width = len(second_bounds) + 1
-    grid = np.bincount(
-        (first.astype(np.intp) + 1) * width + second + 1, minlength=(len(first_bounds) + 1) * width
-    )
-    grid = grid.reshape(-1, width)[1:, 1:]
-    rows, columns = np.nonzero(grid)
-    return make_cells(np.stack([first_bounds[rows], second_bounds[columns]], axis=1), grid[rows, columns])
+    def midpoints(self) -> np.ndarray:
+        """Return ``[cells, drugs]``: each reading's middle, or a dilution beyond a censored one's end."""
+        low, high = self.bounds[..., 0], self.bounds[..., 1]
+        return (np.where(np.isinf(low), high - 2, low) + np.where(np.isinf(high), low + 2, high)) / 2
 
+    def margin(self, drug: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return one drug's distinct midpoints in rising order, and their counts."""
+        levels, place = np.unique(self.midpoints()[:, drug], return_inverse=True)
+        return levels, np.bincount(place, self.counts)
 
-def make_cells(bounds: np.ndarray, counts: np.ndarray) -> Cells:
-    """Lay out rectangles, given as ``[cells, drugs, 2]``, for the likelihood."""
-    points = np.stack([np.repeat(bounds[:, 0], 2, axis=1).T, np.tile(bounds[:, 1], 2).T], axis=-1).reshape(
-        -1, 2
-    )
-    points[np.isneginf(points).any(axis=1)] = -np.inf  # no probability lies below any of these
-    corners, corner_of = np.unique(points, axis=0, return_inverse=True)
-    needed = max(len(corners), len(counts), _SMALLEST)
-    if needed > MOST_CELLS:
-        raise InputError(
-            f"The readings form {needed:,} distinct cells and corners; the limit is {MOST_CELLS:,}."
+    def splits(self, drug: int) -> list[float]:
+        """Return the midpoint that best ends a lower group, then the median one and the last but one."""
+        levels, counts = self.margin(drug)
+        if len(levels) == 1:
+            return [levels[0]]
+        mass = counts / counts.sum()
+        below, moment = np.cumsum(mass)[:-1], np.cumsum(mass * (levels - mass @ levels))[:-1]
+        best, median = np.argmax(moment**2 / (below * (1 - below))), np.argmin(np.abs(below - 0.5))
+        return [levels[place] for place in dict.fromkeys([int(best), int(median), len(below) - 1])]
+
+    def reference(self) -> np.ndarray:
+        """Return two ``[drugs, 2]`` guesses for each side of the best split, as one array.
+
+        They are its mean with censored readings at their ends, and how many sds beyond that it must lie.
+        """
+        upper = self.midpoints() > np.array([self.splits(drug)[0] for drug in range(2)])
+        sides = self.counts[:, None, None] * (np.stack([~upper, upper], axis=-1) + 1e-9)
+        values = self.bounds.mean(axis=-1, where=np.isfinite(self.bounds), keepdims=True)
+        censored = ((sides * np.isinf(self.bounds)).sum(axis=0) + 0.5) / (sides.sum(axis=0) + 1)
+        return np.stack([(sides * values).sum(axis=0) / sides.sum(axis=0), ndtri(censored).clip(0) * [-1, 1]])
+
+    def laid_out(self) -> Cells:
+        points = np.stack([np.repeat(self.bounds[:, 0], 2, axis=1), np.tile(self.bounds[:, 1], 2)], axis=-1)
+        points[np.isneginf(points).any(axis=-1)] = -np.inf  # no probability lies below any of these
+        corners, corner_of = np.unique(points.reshape(-1, 2), axis=0, return_inverse=True)
+        cells = len(self.counts)
+        if (needed := max(len(corners), cells, _SMALLEST)) > _MOST_CELLS:
+            raise InputError(
+                f"The readings form {needed:,} distinct cells or corners; the limit is {_MOST_CELLS:,}."
+            )
+        size = 1 << (needed - 1).bit_length()
+        signs = np.zeros((size, size))
+        np.add.at(signs, (np.arange(cells)[:, None], corner_of.reshape(-1, 4)), [1, -1, -1, 1])
+        return Cells(
+            np.pad(self.counts, (0, size - cells)).astype(float),
+            pad(self.bounds, size),
+            pad(corners, size).T,
+            signs,
+            self.reference(),
         )
-    size = 1 << (needed - 1).bit_length()
-
-    signs = np.zeros((size, size))
-    np.add.at(
-        signs, (np.arange(len(counts))[None], corner_of.reshape(4, -1)), np.array([[1], [-1], [-1], [1]])
-    )
-
-    if not len(counts):
-        bounds, corners = np.array([[[0.0, 1.0]] * 2]), np.zeros((1, 2))
-    return Cells(
-        np.pad(counts, (0, size - len(counts))).astype(float), pad(bounds, size), pad(corners, size).T, signs
-    )
-
-
-def midpoints(cells: Cells) -> np.ndarray:
-    """Return ``[cells, drugs]``: the middle of each reading, or a dilution beyond the end of a censored one."""
-    low, high = cells.bounds[..., 0], cells.bounds[..., 1]
-    return (np.where(np.isinf(low), high - 2, low) + np.where(np.isinf(high), low + 2, high)) / 2
-
-
-def margin(cells: Cells, drug: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return one drug's distinct midpoints in rising order, and their counts."""
-    seen = cells.counts > 0
-    levels, place = np.unique(midpoints(cells)[seen, drug], return_inverse=True)
-    return levels, np.bincount(place, cells.counts[seen])

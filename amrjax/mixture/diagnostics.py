@@ -1,4 +1,4 @@
-"""Rank-normalised R-hat and effective sample size (Vehtari, Gelman, Simpson, Carpenter and Buerkner, 2021)."""
+"""Rank-normalised R-hat and effective sample size (Vehtari and others, 2021)."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
-    """Replace each parameter's draws, ``[chains, draws, parameters]``, by the scores of their pooled ranks."""
+    """Replace ``[chains, draws, parameters]`` by the scores of each parameter's pooled ranks."""
     ranks = pd.DataFrame(draws.reshape(-1, draws.shape[-1])).rank().to_numpy()
     return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape)
 

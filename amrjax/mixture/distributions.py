@@ -44,7 +44,10 @@ class ClassWeights(dist.Distribution):
     def log_prob(self, value: Array) -> Array:
         p = upper_shares(value)
         width = jnp.minimum(value[..., 0], value[..., 3]) + jnp.minimum(value[..., 1], value[..., 2])
-        return self.p.log_prob(p).sum(-1) - jnp.log(width)
+        # A share that rounds to 1 would have an infinite density, from which no chain returns.
+        resolved = p.max(-1) < 1 - 4 * jnp.finfo(p.dtype).eps
+        with jax.numpy_rank_promotion("allow"):  # NumPyro's Beta relies on it
+            return jnp.where(resolved, self.p.log_prob(p).sum(-1) - jnp.log(width), -jnp.inf)
 
 
 class Ordered(dist.Distribution):
@@ -84,7 +87,7 @@ class Separated(dist.Distribution):
 
 
 class CensoredMixture(dist.Distribution):
-    """Counts of ``cells`` under a mixture of four bivariate normals, less the multinomial constant.
+    """Counts of ``cells`` under a mixture of four bivariate normals, up to a constant.
 
     Cells of different panels may overlap, so this is a likelihood. `simulate_mics` draws from the model.
     """

@@ -18,16 +18,17 @@ from amrjax.runtime.keys import as_key
 
 Model = Callable[..., None]
 STRETCH = 250  # iterations per call, at most
+_DEEPEST = 8  # doublings of a trajectory; real panels need three or four
 
 
 class Stretch(NamedTuple):
     """The outcome of one call. Arrays are ``[STRETCH, ...]``, and hold as many iterations as were asked."""
 
-    position: Array
-    diverging: Array
-    steps: Array
-    sites: dict[str, Array]
-    tuning: tuple[Array, ...]
+    position: Any
+    diverging: Any
+    steps: Any
+    sites: dict[str, Any]
+    tuning: tuple[Any, ...]
 
 
 def _unravel(model: Model, arguments: tuple) -> Callable[[Array], dict[str, Array]]:
@@ -108,7 +109,13 @@ def _stretch(
             state = hmc_util.IntegratorState(offset, momenta[i], energy, gradient)
             step_size = jnp.exp(jnp.where(accept > 0, tuning[0], tuning[1]))
             tree = hmc_util.build_tree(
-                leapfrog, kinetic, state, jnp.ones(len(origin)), step_size, as_key(keys[i])
+                leapfrog,
+                kinetic,
+                state,
+                jnp.ones(len(origin)),
+                step_size,
+                as_key(keys[i]),
+                max_tree_depth=_DEEPEST,
             )
             tuned = hmc_util.dual_averaging()[1](accept - tree.sum_accept_probs / tree.num_proposals, tuning)
             new = tree.z_proposal, tree.diverging, tree.num_proposals
@@ -133,14 +140,13 @@ def _stretch(
 
 
 @cache
-def compiled(
-    model: Model, platform: str
-) -> tuple[Callable[..., tuple[Array, Array]], Callable[..., Stretch]]:
-    """Return the programs that evaluate potentials, and that run NUTS."""
+def compiled(model: Model, platform: str, batched: bool) -> list[Callable[..., Any]]:
+    """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them."""
+    if batched:
+        return [jax.jit(jax.vmap(partial(program, model, False))) for program in (_potentials, _stretch)]
     cpu = platform == "cpu"
     # Calls into a vector library cost more than these small sums, and cannot be part of one native function.
     options = {"xla_cpu_experimental_ynn_fusion_type": ""} if cpu else None
-    potentials, stretch = (
-        jax.jit(partial(f, model, cpu), compiler_options=options) for f in (_potentials, _stretch)
-    )
-    return potentials, stretch
+    return [
+        jax.jit(partial(program, model, cpu), compiler_options=options) for program in (_potentials, _stretch)
+    ]

@@ -22,9 +22,9 @@ _EXP2 = Chebyshev.interpolate(np.exp2, 9, domain=[-0.5, 0.5]).convert(kind=Polyn
 
 
 def exp(x: Array) -> Array:
-    """Return exp(x) to a relative 1e-13, at a third of XLA's cost. It levels off before it would underflow."""
+    """Return exp(x) to a relative 1e-13, at a third of XLA's cost. It levels off short of underflow."""
     info = jnp.finfo(x.dtype)
-    x = jnp.clip(x / np.log(2).item(), info.minexp // 2, info.maxexp // 2)
+    x = jnp.clip(x / np.log(2).item(), info.minexp * 3 // 4, info.maxexp // 2)
     whole = jnp.round(x)
     integers = f"int{info.bits}"
     # Adding the constant leaves the whole number in the low bits, without a slow conversion.

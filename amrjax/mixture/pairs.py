@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates import CATEGORIES, category_codes, category_drugs, mic_intervals, resolve_drug
-from amrjax.mixture.cells import Cells, count_cells, midpoints
+from amrjax.mixture.cells import Counts
 from amrjax.reference import drug_name, find_organism
 
 
@@ -56,25 +56,22 @@ class Pair:
     """All that a fit needs, and nothing of any one isolate."""
 
     drugs: tuple[str, str]
-    cells: Cells
-    isolates: int  # in the group, tested for both or not
+    cells: Counts
+    tested: tuple[float, float]  # each drug's share of the group's isolates
     # Of those tested for both, [3, 3]: each drug uncategorised, not resistant, or resistant.
     categories: np.ndarray
 
     @classmethod
     def of(cls, first: Readings, second: Readings) -> "Pair":
-        cells = count_cells([(each.mics, each.bounds) for each in (first, second)])
+        cells = Counts.of([(each.mics, each.bounds) for each in (first, second)])
         both = (first.mics >= 0) & (second.mics >= 0)
         a, b = (
             (each.categories >= 0).view(np.int8) + (each.categories == CATEGORIES.index("R"))
             for each in (first, second)
         )
-        return cls(
-            (first.drug, second.drug),
-            cells,
-            len(both),
-            np.bincount((3 * a + b)[both], minlength=9).reshape(3, 3),
-        )
+        tested = tuple(np.count_nonzero(each.mics >= 0) / len(both) for each in (first, second))
+        table = np.bincount((3 * a + b)[both], minlength=9).reshape(3, 3)
+        return cls((first.drug, second.drug), cells, (tested[0], tested[1]), table)
 
     @property
     def n(self) -> int:
@@ -91,7 +88,7 @@ class Pair:
         """Rank correlations of the readings, and of being resistant; NaN where either is constant."""
         classes = np.indices((2, 2)).reshape(2, -1).T
         return {
-            "rho": _rank_correlation(midpoints(self.cells), self.cells.counts),
+            "rho": _rank_correlation(self.cells.midpoints(), self.cells.counts),
             "phi": _rank_correlation(classes, self.categories[1:, 1:].ravel()),
         }
 

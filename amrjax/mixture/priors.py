@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import numpyro.distributions as dist
+from jax.typing import ArrayLike
 from numpyro.distributions import constraints
 
 from amrjax.errors import InputError
-from amrjax.mixture.cells import Cells, margin
+from amrjax.mixture.cells import Counts
 from amrjax.mixture.distributions import Ordered, Separated
 from amrjax.runtime import options
 
@@ -28,42 +29,44 @@ class Priors(NamedTuple):
     p: dist.Distribution = None
 
 
-_SUPPORTS = Priors(
-    constraints.ordered_vector, constraints.positive, constraints.interval(-1, 1), constraints.unit_interval
-)
+_SUPPORTS = {
+    "mu": (constraints.ordered_vector, "ordered pairs, such as Ordered(Normal(2, 6))"),
+    "sigma": (constraints.positive, "positive numbers"),
+    "rho": (constraints.interval(-1, 1), "-1 to 1"),
+    "p": (constraints.unit_interval, "0 to 1"),
+}
 
 
 def check_priors(priors: str | Priors) -> str | Priors:
     """Return ``priors`` if it names a set of priors, or is a valid one."""
     if not isinstance(priors, Priors):
         return options.choice("priors", priors, ("default", "paper"))
-    for name, prior, support in zip(Priors._fields, priors, _SUPPORTS, strict=True):
+    for name, prior in priors._asdict().items():
+        support, described = _SUPPORTS[name]
         if prior is not None and not (isinstance(prior, dist.Distribution) and prior.support == support):
             raise InputError(
-                f"The prior of {name} must be a NumPyro distribution on {support}, not {prior!r}."
+                f"The prior of {name} must be a NumPyro distribution on {described}, not {prior!r}."
             )
         if prior is not None and prior.batch_shape not in ((), (2,) if name != "rho" else ()):
-            raise InputError(f"The prior of {name} has the batch shape {prior.batch_shape}.")
+            raise InputError(f"The prior of {name} cannot have the batch shape {prior.batch_shape}.")
     return priors
 
 
-def choose_priors(priors: str | Priors, cells: Cells) -> Priors:
-    """Return the paper's priors, the default ones, or the user's with defaults for the rest."""
-    rho, p = dist.Uniform(-1.0, 1.0, validate_args=False), dist.Beta(0.5, 0.5, validate_args=False)
-    if priors == "paper":
-        return Priors(
-            Ordered(dist.Normal(0.0, 100.0, validate_args=False)),
-            dist.HalfCauchy(2.0, validate_args=False),
-            rho,
-            p,
-        )
-    # MICs differ a thousandfold between drugs, so the scale is taken from the lower decile of the readings.
-    margins = (margin(cells, drug) for drug in range(2))
-    low = np.array([levels[np.argmax(np.cumsum(counts) >= counts.sum() / 10)] for levels, counts in margins])
-    mu = Separated(
-        dist.Normal(low, 2.0, validate_args=False), dist.LogNormal(np.log(5), 0.4, validate_args=False)
+def paper_priors() -> Priors:
+    """Return the priors of Zhang, Wang and O'Connor (2021)."""
+    return Priors(
+        Ordered(dist.Normal(0.0, 100.0)), dist.HalfCauchy(2.0), dist.Uniform(-1.0, 1.0), dist.Beta(0.5, 0.5)
     )
-    default = Priors(mu, dist.LogNormal(np.log(0.7), 0.4, validate_args=False), rho, p)
-    if isinstance(priors, str):
-        return default
-    return Priors(*(usual if own is None else own for own, usual in zip(priors, default, strict=True)))
+
+
+def anchors(cells: Counts) -> np.ndarray:
+    """Return each drug's lowest decile. MICs differ a thousandfold between drugs, so it places the prior."""
+    margins = (cells.margin(drug) for drug in range(2))
+    return np.array([levels[np.argmax(np.cumsum(counts) >= counts.sum() / 10)] for levels, counts in margins])
+
+
+def default_priors(anchor: ArrayLike, own: Priors) -> Priors:
+    """Return priors on the scale of real MICs, except where the user has their ``own``."""
+    mu = Separated(dist.Normal(anchor, 2.0), dist.LogNormal(np.log(5), 0.4))
+    usual = paper_priors()._replace(mu=mu, sigma=dist.LogNormal(np.log(0.7), 0.4))
+    return usual._replace(**{name: prior for name, prior in own._asdict().items() if prior is not None})

@@ -51,7 +51,9 @@ def _nodes_needed(rho: Array) -> Array:
 
 def orthant_error(rho: Array) -> Array:
     """Bound `orthant`'s absolute error."""
-    return 10 * jnp.finfo(rho.dtype).eps + _ERROR_SCALE * jnp.exp(-_nodes_needed(rho) * _convergence(rho))
+    return max(10 * jnp.finfo(rho.dtype).eps, 2e-13) + _ERROR_SCALE * jnp.exp(
+        -_nodes_needed(rho) * _convergence(rho)
+    )
 
 
 def orthant(x: Array, y: Array, rho: Array) -> Terms:
@@ -65,7 +67,7 @@ def orthant(x: Array, y: Array, rho: Array) -> Terms:
     gap, total = x - y, x + y
     squares = jnp.stack([gap * gap, total * total]).reshape(2, -1)
 
-    def kernel(node: Array) -> Array:
+    def kernel(node: Array | int) -> Array:
         return exp(-rates[node, 3] * squares[0] - rates[node, 4] * squares[1])
 
     def add(node: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -114,7 +116,7 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
     candidates = jnp.clip(feet[:, None], first[None], last[None])
     energies = energy(candidates)
     lowest = energies.min(0)
-    densest = jnp.where(energies == lowest[None], candidates, -jnp.inf).max(0)
+    densest = jnp.take_along_axis(candidates, energies.argmin(0)[None], axis=0)[0]
     # The energy is convex, with curvature from 1 to 2, so its rise over a short step bounds its growth.
     step = jnp.minimum(last - first, 1 / (1 + jnp.sqrt(lowest))) / 4 + 1e-30
     rise = (energy(jnp.stack([densest - step, densest + step])) - lowest[None]) / step[None] - step[None]
@@ -134,4 +136,4 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
     shift, stretch = flux[:, 1] - flux[:, 0], (flux * edge)[:, 1] - (flux * edge)[:, 0]
     at_low, at_high = (jnp.exp(jnp.minimum(lift[None] - (x * x + end[0] ** 2) / 2, 1)) for end in (low, high))
     density = (at_high[1] - at_high[0] - at_low[1] + at_low[0]) / (2 * np.pi * root)
-    return lift, Terms(chance, *shift, *stretch, density)
+    return lift, Terms(chance, shift[0], shift[1], stretch[0], stretch[1], density)

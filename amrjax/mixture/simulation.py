@@ -83,10 +83,10 @@ def simulate_mics(
         low, high = (limits - apart) / spread
         raise InputError(f"With p={p!r}, phi must lie from {low:.3f} to {high:.3f}, not {phi!r}.")
 
-    # The first drug is upper below p_1 on the unit line, and the second on a stretch that overlaps it by `joint`.
+    # On the unit line, each drug is upper along a stretch of length p. The two overlap by `joint`.
     place, start = rng.random(n), shares[0] - joint
     upper = place < shares[0], (place >= start) & (place < start + shares[1])
-    noise = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], n, method="cholesky")
+    noise = rng.multivariate_normal([0, 0], np.where(np.eye(2), 1, correlation), n, method="cholesky")
     table = {"organism": pd.Categorical.from_codes(np.zeros(n, int), [organism])}
     for d, drug in enumerate(drugs):
         lowest, highest = np.round(np.log2(ends[d])).astype(int)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from amrjax.mixture.cells import Cells, margin
+from amrjax.mixture.cells import Counts
 
 FEWEST_ISOLATES = 30
 _FEWEST_IN_COMPONENT = 3
@@ -40,28 +40,27 @@ class Support:
         return " ".join(f"No {name}: {why}." for name, why in parts if why)
 
 
-def from_readings(cells: Cells, drugs: tuple[str, str]) -> Support:
+def from_readings(cells: Counts, drugs: tuple[str, str]) -> Support:
     """Rule out what no fit could estimate."""
     no_rho, no_component, n = [], [], cells.counts.sum()
     for d, drug in enumerate(drugs):
-        levels, counts = margin(cells, d)
+        levels, counts = cells.margin(d)
         on_panel = cells.counts @ np.isfinite(cells.bounds[:, d]).all(axis=1)
         if on_panel < max(_FEWEST_ON_PANEL, _SMALLEST_ON_PANEL * n):
             no_rho.append(f"only {on_panel:,.0f} of {n:,.0f} {drug} readings lie within the panel")
         elif len(levels) == 1:
             no_rho.append(f"every {drug} reading is the same")
         # A censored reading may lie any distance from the rest.
-        seen = cells.bounds[cells.counts > 0, d]
+        seen = cells.bounds[:, d]
         wide = np.isinf(seen).any() or levels[-1] - levels[0] >= _SMALLEST_GAP
         apart = wide and n - counts.max() >= _FEWEST_IN_COMPONENT
         no_component.append("" if apart else _single(drug))
     return Support("; ".join(no_rho), tuple(no_component))
 
 
-def from_posterior(
-    before: Support, sites: dict[str, np.ndarray], n: float, drugs: tuple[str, str]
-) -> Support:
+def from_posterior(cells: Counts, sites: dict[str, np.ndarray], drugs: tuple[str, str]) -> Support:
     """Rule out, further, what the draws show to be unfounded."""
+    before, n = from_readings(cells, drugs), cells.counts.sum()
     gap, p = np.diff(sites["mu"])[..., 0], sites["p"]
     distinct = (gap >= _SMALLEST_GAP) & (gap >= _SMALLEST_SEPARATION * sites["sigma"])
     real = (distinct & (n * np.minimum(p, 1 - p) >= _FEWEST_IN_COMPONENT)).mean(axis=(0, 1)) >= _CERTAINTY
@@ -69,6 +68,10 @@ def from_posterior(
     if before.rho and sites["rho"].std() > _WIDEST_RHO:
         return Support("the readings vary too little within components", no_component)
     return replace(before, no_component=no_component)
+
+
+def too_few(n: int) -> str:
+    return f"{n} isolates have both MICs, and {FEWEST_ISOLATES} are needed."
 
 
 def _single(drug: str) -> str:

@@ -22,28 +22,36 @@ def pad(array: np.ndarray, size: int) -> np.ndarray:
     return array[np.minimum(np.arange(size), len(array) - 1)]
 
 
-def run_all(
-    work: Callable[[Piece], Result], pieces: Sequence[Piece], *, title: str, progress: bool | None
-) -> list[Result]:
-    """Map ``work`` over ``pieces`` on a thread per core, since NumPy and XLA release the GIL.
+def progress_bar(total: int, title: str, progress: bool | None) -> tqdm:
+    """Return a bar that appears after a second: always if ``progress``, and on a terminal if it is None."""
+    return tqdm(
+        desc=title,
+        total=total,
+        delay=1,
+        mininterval=0.5,
+        leave=False,
+        disable=None if progress is None else not progress,
+        bar_format="{l_bar}{bar:30}| {elapsed}, {remaining} left",
+    )
 
-    A progress bar appears after a second: always if ``progress``, and on a terminal if it is None.
-    """
-    if len(pieces) == 1:
-        return [work(pieces[0])]
-    pool = ThreadPoolExecutor(cores())
+
+def run_all(
+    work: Callable[[Piece], Result],
+    pieces: Sequence[Piece],
+    *,
+    title: str = "",
+    progress: bool | None = False,
+    threads: int | None = None,
+) -> list[Result]:
+    """Map ``work`` over ``pieces``, by default on a thread per core, since NumPy and XLA release the GIL."""
+    if len(pieces) <= 1 or threads == 1:
+        return list(map(work, pieces))
+    pool, results = ThreadPoolExecutor(threads or cores()), []
     try:
-        return list(
-            tqdm(
-                pool.map(work, pieces),
-                desc=title,
-                total=len(pieces),
-                delay=1,
-                mininterval=0.5,
-                leave=False,
-                disable=None if progress is None else not progress,
-                bar_format="{l_bar}{bar:30}| {elapsed}, {remaining} left",
-            )
-        )
+        with progress_bar(len(pieces), title, progress) as bar:
+            for result in pool.map(work, pieces):
+                results.append(result)
+                bar.update()
     finally:
         pool.shutdown(cancel_futures=True)
+    return results

@@ -15,7 +15,7 @@ Device: TypeAlias = Any  # jax.Device, which is not a type that mypy accepts
 def find_device(device: str | Device | None) -> Device:
     """Return the device that ``"cpu"``, ``"gpu:1"`` or a ``jax.Device`` names; JAX's default for None."""
     if device is None:
-        device = jax.config.jax_default_device or jax.local_devices()[0]
+        device = jax.config.values["jax_default_device"] or jax.local_devices()[0]
     if isinstance(device, jax.Device):
         return device
     platform, _, number = str(device).lower().partition(":")
@@ -35,6 +35,6 @@ def running_on(device: Device, *, float64: bool) -> Iterator[None]:
 
 def keep_compiled_programs() -> None:
     """Cache compiled programs on disk, in the user's cache folder unless JAX has been given another."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("amrjax") / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -52,20 +52,9 @@ def test_an_agent_that_cannot_cover_adds_exactly_nothing():
         assert found.loc[0, "difference":"p_noninferior"].tolist() == [0, 0, 0, 0, 1]
 
 
-SPARSE = "second on a random 20%"
-TOO_NARROW = pytest.mark.xfail(reason="with about 17 failures tested for both, they hold 91.5% of the time")
-
-
-@pytest.mark.parametrize(
-    ("testing", "n"),
-    [
-        *((each, 300) for each in TESTING if each != SPARSE),
-        (SPARSE, 1000),
-        pytest.param(SPARSE, 300, marks=TOO_NARROW),
-    ],
-)
-def test_difference_intervals_hold_the_truth(testing, n):
-    study = simulate(MIX, RATES, strata=1000, n=n, testing=TESTING[testing])
+@pytest.mark.parametrize("testing", TESTING)
+def test_difference_intervals_hold_the_truth(testing):
+    study = simulate(MIX, RATES, strata=1000, n=300, testing=TESTING[testing])
     cover = amrjax.wisca(study.table, [A, B, BOTH], by="site")
     # Under a pure cascade the second drug alone cannot be estimated.
     for first, second in [(BOTH, A), (A, B)][: 1 if testing == "second only where the first fails" else 2]:

@@ -1,0 +1,76 @@
+"""Periods cut from a column of dates or years."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrjax.errors import InputError
+from amrjax.isolates.cells import Cells
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.reading import read
+from amrjax.isolates.strata import label_columns
+from amrjax.isolates.values import is_blank
+
+_YEAR = re.compile(r"((?:19|20)\d\d)(?:\.0)?\s*\*?")  # NARMS stars provisional years
+
+
+def add_periods(
+    isolates: Any, column: str = "date", *, years: int | None = None, starts: Sequence[int] | None = None
+) -> pd.DataFrame:
+    """Add the ordered column ``period``, with labels such as ``2010-2014``.
+
+    Parameters
+    ----------
+    isolates : DataFrame or path
+    column : str
+        Holds dates or years. An isolate with neither gets no period.
+    years : int, optional
+        The length of the periods, which start on its multiples. One year by default.
+    starts : list of int, optional
+        Instead, the years that start a period. Earlier years form a period of their own.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"year": ["2008", "2012", "2023*"], "AMP": "4"})
+    >>> add_periods(table, "year", starts=[2010, 2015])["period"].tolist()
+    ['2008-2009', '2010-2014', '2015-2023']
+    """
+    table = read(isolates)
+    if "period" in table:
+        raise InputError("The table has a column 'period' already. Rename or drop it first.")
+    year = _years(label_columns(table, [column], ())[column])
+    first, last = int(np.nanmin(year)), int(np.nanmax(year))
+    if starts is None:
+        length = 1 if years is None else years
+        if not isinstance(length, int | np.integer) or length < 1:
+            raise InputError(f"years must be a whole number of at least 1, not {years!r}.")
+        cuts = list(range(first - first % length, last + length + 1, length))
+    elif years is None and np.ndim(starts) == 1 and all(_YEAR.fullmatch(str(each)) for each in starts):
+        cuts = sorted({first, *(int(each) for each in starts if first < int(each) <= last), last + 1})
+    else:
+        raise InputError(f"Give either years=, or starts= as a list such as [2010, 2015], not {starts!r}.")
+    labels = [str(start) if stop == start + 1 else f"{start}-{stop - 1}" for start, stop in pairwise(cuts)]
+    return table.assign(period=pd.cut(year, cuts, right=False, labels=labels).remove_unused_categories())
+
+
+def _years(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind != "M":
+        cells = Cells.of(column)
+        found = [_YEAR.fullmatch(text) for text in cells.texts]
+        others = [
+            text for text, match in zip(cells.texts, found, strict=True) if not match and not is_blank(text)
+        ]
+        if any(found) and not others:
+            return cells.spread([float(match[1]) if match else np.nan for match in found])
+        dates = parse_dates(cells)
+        if any(found) or dates.values is None or dates.unreadable:
+            fault = dates.problem if dates.values is None and not any(found) else f"it holds {others[0]!r}"
+            raise InputError(f"Column {column.name!r} cannot be read as years or as dates: {fault}.")
+        column = pd.Series(dates.values)
+    if column.isna().all():
+        raise InputError("The column to cut periods from is empty.")
+    return column.dt.year.to_numpy(float, na_value=np.nan)

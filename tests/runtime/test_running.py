@@ -1,0 +1,59 @@
+import time
+
+import jax
+import numpy as np
+import pytest
+
+from amrjax import InputError
+from amrjax.runtime import options
+from amrjax.runtime.batching import Batcher
+from amrjax.runtime.chunks import run_all
+from amrjax.runtime.devices import find_device, running_on
+from amrjax.runtime.keys import label_keys
+
+
+def test_keys_depend_on_the_seed_and_the_label_alone():
+    keys = label_keys(0, [("a", "b"), ("a, b",), ("ab",), ()])
+    assert len(np.unique(keys, axis=0)) == 4
+    assert (label_keys(0, [("ab",)]) == keys[2]).all() and (label_keys(1, [("ab",)]) != keys[2]).all()
+
+
+def test_precision_is_set_within_the_call_only():
+    with running_on(find_device("cpu"), float64=True):
+        assert jax.numpy.zeros(1).dtype == np.float64
+    assert jax.numpy.zeros(1).dtype == np.float32
+
+
+def test_long_work_shows_progress_and_keeps_its_order(capsys):
+    assert run_all(
+        lambda i: time.sleep(0.4) or i, range(6), title="Waiting", progress=True, threads=2
+    ) == list(range(6))
+    assert "Waiting" in capsys.readouterr().err
+
+
+def test_tasks_of_uneven_length_share_batches_and_get_their_own_results():
+    batcher, widths = Batcher(4), []
+
+    def double(x):
+        widths.append(len(x))
+        if (x < 0).any():
+            raise ArithmeticError
+        return 2 * x
+
+    def task(steps):
+        with batcher.task():
+            values = [np.full(1 + steps % 2, float(steps)), np.ones(1 + steps % 2)]
+            for step in range(abs(steps)):
+                values = batcher.map(double, [(each,) for each in values], step % 3)
+            return [each[0] for each in values]
+
+    assert run_all(task, range(12), threads=5) == [[i * 2**i, 2**i] for i in range(12)]
+    assert set(widths) == {4}
+    with pytest.raises(ArithmeticError):
+        task(-1)
+
+
+@pytest.mark.parametrize("value", [True, "3", None, 2.5, float("nan"), float("inf"), -1, 11])
+def test_whole_numbers_are_checked(value):
+    with pytest.raises(InputError, match="draws must be a whole number from 0 to 10"):
+        options.whole_number("draws", value, 0, 10)
