@@ -18,7 +18,7 @@ from amrjax.runtime.keys import as_key
 
 Sums = tuple[Array, Array]  # weighted [strata, regimens, draws] and total [strata, 1, draws]
 
-_CPU_DRAWS = 2**18  # per step: fits a core's cache
+_CPU_DRAWS = 2**20  # per step: fewer add dispatch, and more make a single stratum wait
 _ACCELERATOR_DRAWS = 2**26
 
 
