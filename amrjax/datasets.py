@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from amrjax import options
 from amrjax.isolates import read
 from amrjax.reference import expected_resistance
-from amrjax.runtime import options
 
 _DRUGS = ["AMC", "TZP", "CRO", "MEM", "CIP", "GEN", "TOB", "VAN"]
 _WARDS = {"Clinical": 0.6, "ICU": 0.28, "Outpatient": 0.12}

@@ -65,7 +65,7 @@ def wisca(
 ) -> None:
     """Estimate the chance that each empirical regimen covers an infection."""
     from amrjax.coverage.result import PLOTS
-    from amrjax.runtime.options import choice
+    from amrjax.options import choice
 
     prepare(source, [output, pathogens], plot, prior=prior)
     choice("--plot-kind", plot_kind, PLOTS)

@@ -38,7 +38,7 @@ def mdr(
 ) -> None:
     """Estimate how two drugs fail together, from their MICs."""
     from amrjax.mixture.result import PLOTS
-    from amrjax.runtime.options import choice
+    from amrjax.options import choice
 
     prepare(source, [output], plot)
     kinds = ("pairs",) if by else PLOTS
@@ -89,7 +89,7 @@ def screen(
     """Fit every pair of drugs for each organism and stratum, and raise alerts on changes."""
     from amrjax.mixture.outcome import PARAMETERS
     from amrjax.mixture.screen import PLOTS
-    from amrjax.runtime.options import choice, proportion
+    from amrjax.options import choice, proportion
 
     prepare(source, [output, changes], plot)
     kind, parameter, fdr = (

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from amrjax import report
+from amrjax import options, report
 from amrjax.coverage.analysis import context_of
 from amrjax.coverage.evidence import Evidence
 from amrjax.coverage.interval import Interval
@@ -18,7 +18,6 @@ from amrjax.coverage.posterior import WITHHELD
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.regimens import count_regimens
 from amrjax.report.printing import Page, Printable
-from amrjax.runtime import options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

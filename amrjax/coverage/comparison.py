@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrjax import report
+from amrjax import options, report
 from amrjax.coverage import differences
 from amrjax.coverage.analysis import Analysis
 from amrjax.coverage.model import difference_model
@@ -13,7 +13,6 @@ from amrjax.coverage.printed import Printed
 from amrjax.coverage.slab import Regimen
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
-from amrjax.runtime import options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

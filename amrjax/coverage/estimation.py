@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from amrjax import options
 from amrjax.coverage.analysis import Analysis, context_of
 from amrjax.coverage.counts import Counted, load_counts, read_counts
 from amrjax.coverage.evidence import Changes
@@ -19,7 +20,6 @@ from amrjax.coverage.simulate import Simulation
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
 from amrjax.isolates.strata import find_column
-from amrjax.runtime import options
 from amrjax.runtime.devices import Device, find_device
 from amrjax.runtime.keys import label_keys
 

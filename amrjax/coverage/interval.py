@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amrjax.runtime import options
+from amrjax import options
 
 
 @dataclass(frozen=True)

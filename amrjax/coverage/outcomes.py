@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from amrjax import options
 from amrjax.coverage.tally import Tally
 from amrjax.isolates import CATEGORIES
 from amrjax.reference import InferenceRule, expected_resistance, inference_rules
-from amrjax.runtime import options
 
 UNTESTED, COVERS, FAILS = 0, 1, 2
 

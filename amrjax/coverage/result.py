@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrjax import report
+from amrjax import options, report
 from amrjax.coverage.analysis import Analysis
 from amrjax.coverage.comparison import Comparison, compare
 from amrjax.coverage.notes import write_notes
@@ -16,7 +16,6 @@ from amrjax.coverage.printed import Printed
 from amrjax.coverage.slab import Regimen
 from amrjax.errors import InputError
 from amrjax.report.printing import Page, Printable
-from amrjax.runtime import options
 
 if TYPE_CHECKING:
     import xarray

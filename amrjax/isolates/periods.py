@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates.cells import Cells
 from amrjax.isolates.dates import parse_dates
@@ -45,9 +46,7 @@ def add_periods(
     year = _years(label_columns(table, [column], ())[column])
     first, last = int(np.nanmin(year)), int(np.nanmax(year))
     if starts is None:
-        length = 1 if years is None else years
-        if not isinstance(length, int | np.integer) or length < 1:
-            raise InputError(f"years must be a whole number of at least 1, not {years!r}.")
+        length = options.whole_number("years", 1 if years is None else years, 1, 100)
         cuts = list(range(first - first % length, last + length + 1, length))
     elif years is None and np.ndim(starts) == 1 and all(_YEAR.fullmatch(str(each)) for each in starts):
         cuts = sorted({first, *(int(each) for each in starts if first < int(each) <= last), last + 1})

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from amrjax import options
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.cells import Cells, combine, factorize, identifiers
 from amrjax.isolates.dates import parse_dates
@@ -30,13 +30,6 @@ def required(table: pd.DataFrame, role: str, step: str) -> pd.Series:
             f"read(..., columns={{'its header': {role!r}}}), or add it with .assign({role}=...)."
         )
     return table[role]
-
-
-def _positive(value: object, name: str) -> int:
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not whole or value < 1:  # type: ignore[operator]
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)  # type: ignore[call-overload]
 
 
 def _kept(table: pd.DataFrame, keep: np.ndarray) -> pd.DataFrame:
@@ -129,7 +122,7 @@ def first_isolates(
     """
     if method not in METHODS:
         raise InputError(f"method is one of {METHODS}, not {method!r}.{suggest(method, METHODS)}")
-    length = _positive(episode_days, "episode_days")
+    length = options.whole_number("episode_days", episode_days, 1, 1_000_000)
     table = read(isolates)
     patients = identifiers(required(table, "patient", "first_isolates"))
     organisms = required(table, "organism", "first_isolates").array
@@ -196,7 +189,7 @@ def top_organisms(isolates: Source, n: int = 10) -> pd.DataFrame:
     >>> top_organisms(cultures, 1).index.tolist()
     [0, 2]
     """
-    n = _positive(n, "n")
+    n = options.whole_number("n", n, 1, 1_000_000)
     table = read(isolates)
     cells = Cells.of(required(table, "organism", "top_organisms"))
     counts = zip(cells.counts.tolist(), cells.texts, strict=True)

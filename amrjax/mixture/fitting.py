@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates import read
 from amrjax.mixture.cells import Cells
@@ -19,7 +20,6 @@ from amrjax.mixture.sampling import Effort, sample
 from amrjax.mixture.starts import find_modes
 from amrjax.mixture.status import FEWEST_ISOLATES, from_posterior, from_readings, too_few
 from amrjax.mixture.target import Runner, Target
-from amrjax.runtime import options
 from amrjax.runtime.devices import Device, find_device
 from amrjax.runtime.keys import label_keys
 

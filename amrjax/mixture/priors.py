@@ -7,10 +7,10 @@ import numpyro.distributions as dist
 from jax.typing import ArrayLike
 from numpyro.distributions import constraints
 
+from amrjax import options
 from amrjax.errors import InputError
 from amrjax.mixture.cells import Counts
 from amrjax.mixture.distributions import Ordered, Separated
-from amrjax.runtime import options
 
 
 class Priors(NamedTuple):

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrjax import report
+from amrjax import options, report
 from amrjax.errors import InputError
 from amrjax.mixture.checks import Check
 from amrjax.mixture.pairs import Pair
 from amrjax.mixture.status import Support
 from amrjax.reference import drug_name
 from amrjax.report.printing import Page, Printable
-from amrjax.runtime import options
 
 if TYPE_CHECKING:
     import xarray

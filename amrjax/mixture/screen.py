@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrjax import report
+from amrjax import options, report
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
 from amrjax.mixture.changes import CHANGE_COLUMNS, find_changes
@@ -15,7 +15,6 @@ from amrjax.mixture.outcome import PARAMETERS, Outcome
 from amrjax.mixture.pairs import Pair
 from amrjax.mixture.result import Fit
 from amrjax.report.printing import Page, Printable
-from amrjax.runtime import options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

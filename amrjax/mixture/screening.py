@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
@@ -20,7 +21,6 @@ from amrjax.mixture.result import Fit
 from amrjax.mixture.screen import COLUMNS, RESERVED, Screen
 from amrjax.mixture.status import FEWEST_ISOLATES, from_readings, too_few
 from amrjax.reference import UNKNOWN_ORGANISM, find_drug
-from amrjax.runtime import options
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import cores, run_all
 from amrjax.runtime.devices import Device

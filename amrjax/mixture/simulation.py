@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates import read
-from amrjax.runtime import options
 
 
 def simulate_mics(

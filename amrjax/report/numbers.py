@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from amrjax.options import whole_number
 from amrjax.reference import Language, find_language
-from amrjax.runtime.options import whole_number
 
 
 @dataclass(frozen=True)

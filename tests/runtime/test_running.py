@@ -4,8 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from amrjax import InputError
-from amrjax.runtime import options
+from amrjax import InputError, options
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import run_all
 from amrjax.runtime.devices import find_device, running_on

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from amrjax.options import proportion
 from amrjax.report.estimates import Context
 from amrjax.report.numbers import Numbers
 from amrjax.report.plots import canvas
 from amrjax.report.plots.ranked import ranked
 from amrjax.report.plots.rows import Rows, fits_rows
-from amrjax.runtime.options import proportion
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
