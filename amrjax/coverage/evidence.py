@@ -1,8 +1,8 @@
 """What the isolates say of each pathogen's susceptibility to each regimen, before any prior."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -47,10 +47,6 @@ class Evidence:
             unselected,
         )
 
-    @classmethod
-    def joined(cls, parts: list["Evidence"], join: Callable[[tuple], np.ndarray]) -> "Evidence":
-        return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
-
     def at(self, pathogen: np.ndarray, regimen: np.ndarray) -> "Evidence":
         """Return the evidence of these pairs, along one axis."""
         return Evidence(*(values[pathogen, regimen] for values in vars(self).values()))
@@ -59,9 +55,13 @@ class Evidence:
         """Return this evidence at ``places`` among more pathogens, of which only ``resisted`` is known."""
         tested, covered = np.zeros((2, *resisted.shape), np.int64)
         wider = Evidence.of_counts(tested, covered, resisted)
-        for name, values in vars(self).items():
-            getattr(wider, name)[places] = values
+        self.write(wider, places)
         return wider
+
+    def write(self, whole: "Evidence", where: Any) -> None:
+        """Copy this evidence into part of a larger one."""
+        for name, values in vars(self).items():
+            getattr(whole, name)[where] = values
 
 
 @dataclass(frozen=True)
@@ -124,22 +124,22 @@ def diluted(size: np.ndarray, variance: np.ndarray, spread: np.ndarray) -> np.nd
 
 
 def slab_evidence(slab: Slab, regimens: list[Regimen]) -> Evidence:
-    return Evidence.joined(
-        [regimen_evidence(slab, regimen) for regimen in regimens], partial(np.stack, axis=1)
-    )
+    parts = (vars(regimen_evidence(slab, regimen)).values() for regimen in regimens)
+    return Evidence(*(np.stack(each, axis=1) for each in zip(*parts, strict=True)))
 
 
 def gather_evidence(
     tally: Tally, regimens: list[Regimen], rules: Rules, progress: bool | None
 ) -> tuple[Evidence, Changes]:
-    """Return the evidence of every stratum, counted a slab at a time."""
+    """Return the evidence of every stratum, counted a slab at a time and written in place."""
+    shape = len(tally.pathogens.n), len(regimens)
+    whole = Evidence.of_counts(np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape, bool))
 
-    def count(bounds: tuple[int, int]) -> tuple[Evidence, dict[str, tuple[int, int]]]:
+    def count(bounds: tuple[int, int]) -> dict[str, tuple[int, int]]:
         slab = Slab(tally.slab(*bounds), regimens, rules)
-        return slab_evidence(slab, regimens), {d: (a.inferred, a.overridden) for d, a in slab.agents.items()}
+        slab_evidence(slab, regimens).write(whole, slice(*tally.pathogens.starts[list(bounds)]))
+        return {drug: (agent.inferred, agent.overridden) for drug, agent in slab.agents.items()}
 
-    parts, changed = zip(
-        *run_all(count, tally.slab_bounds(), title="Counting", progress=progress), strict=True
-    )
+    changed = run_all(count, tally.slab_bounds(), title="Counting", progress=progress)
     sums = ({d: n for d in changed[0] if (n := int(sum(each[d][i] for each in changed)))} for i in range(2))
-    return Evidence.joined(list(parts), np.concatenate), Changes(*sums)
+    return whole, Changes(*sums)

@@ -52,6 +52,8 @@ def conjugate(pathogens: Pathogens, evidence: Evidence, calibrated: bool) -> Pos
         missing = 1 - evidence.n_informative / pathogens.n[:, None]
         half, extra = scaled_weight(pathogens.peers[:, None], missing) / 2, 1 / pathogens.peers
     covered, failed = (np.where(evidence.resisted, shape, half) for shape in RESISTED)
+    covered += evidence.covered
+    failed += evidence.failed
     withheld = (
         mostly_unknown(pathogens, evidence.untested * pathogens.n[:, None] + evidence.blind) & calibrated
     )
@@ -59,8 +61,8 @@ def conjugate(pathogens: Pathogens, evidence: Evidence, calibrated: bool) -> Pos
         pathogens,
         evidence,
         pathogens.n + extra,
-        covered + evidence.covered,
-        failed + evidence.failed,
+        covered,
+        failed,
         withheld,
     )
 
