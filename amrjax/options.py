@@ -8,13 +8,14 @@ import numpy as np
 from amrjax.errors import InputError, suggest
 
 
-def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+def whole_number(name: str, value: object, lowest: int, highest: int | None = None) -> int:
     """Return ``value`` if it is a whole number from ``lowest`` to ``highest``."""
     if isinstance(value, Integral | float) and not isinstance(value, bool):
         number = value if isinstance(value, float) else int(value)
-        if lowest <= number <= highest and number == int(number):
+        if lowest <= number <= (number if highest is None else highest) and number % 1 == 0:
             return int(number)
-    raise InputError(f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}.")
+    allowed = f"of at least {lowest:,}" if highest is None else f"from {lowest:,} to {highest:,}"
+    raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
 
 
 def proportion(name: str, value: object, *, closed: bool = False) -> float:

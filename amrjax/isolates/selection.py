@@ -122,7 +122,7 @@ def first_isolates(
     """
     if method not in METHODS:
         raise InputError(f"method is one of {METHODS}, not {method!r}.{suggest(method, METHODS)}")
-    length = options.whole_number("episode_days", episode_days, 1, 1_000_000)
+    length = options.whole_number("episode_days", episode_days, 1)
     table = read(isolates)
     patients = identifiers(required(table, "patient", "first_isolates"))
     organisms = required(table, "organism", "first_isolates").array
@@ -189,7 +189,7 @@ def top_organisms(isolates: Source, n: int = 10) -> pd.DataFrame:
     >>> top_organisms(cultures, 1).index.tolist()
     [0, 2]
     """
-    n = options.whole_number("n", n, 1, 1_000_000)
+    n = options.whole_number("n", n, 1)
     table = read(isolates)
     cells = Cells.of(required(table, "organism", "top_organisms"))
     counts = zip(cells.counts.tolist(), cells.texts, strict=True)

@@ -190,7 +190,7 @@ class Fit(Printable):
         )
         shown = shown.loc[:, table.notna().any() | (table.columns == "mean")].reset_index(names="")
         remarks = [
-            f"Status: {self.status}. {self.reason} {self.note}".strip(),
+            " ".join(filter(None, [f"Status: {self.status}.", self.reason, self.note])),
             "rho correlates log2 MICs within components, and phi being in the upper ones. Intervals are 95%.",
         ]
         if len(table) < len(self.summary) and self.status in ("ok", "phi_only"):

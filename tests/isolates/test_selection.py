@@ -97,7 +97,7 @@ def test_identifiers_may_be_unique_only_within_a_hospital():
     ("source", "options", "message"),
     [
         (cultures([0]), {"method": "episodes"}, "Did you mean 'episode'"),
-        (cultures([0]), {"episode_days": 0}, "whole number from 1"),
+        (cultures([0]), {"episode_days": 0}, "at least 1"),
         (cultures([0]), {"episode_days": 1.5}, "whole number"),
         (cultures([0]), {"within": "site"}, "not a column"),
         (cultures([0], patient=None), {}, "No isolate has both"),
@@ -125,7 +125,7 @@ def test_top_organisms():
     source = pd.DataFrame({"organism": ["sau", "kpn", "eco", "E. coli", "?", "?", "?"], "AMC": "S"})
     assert top_organisms(source, 2).index.tolist() == [1, 2, 3]
     assert len(top_organisms(source, 99)) == 4
-    with pytest.raises(InputError, match="whole number from 1"):
+    with pytest.raises(InputError, match="at least 1"):
         top_organisms(source, 0)
     with pytest.raises(InputError, match="known organism"):
         top_organisms(source.tail(3), 1)
