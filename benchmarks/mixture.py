@@ -68,12 +68,14 @@ def screen(quick: bool, device: str | None) -> dict[str, Any]:
         "fits": len(sites),
         "programs": sum("backend_compile" in event for event in compiled),
     }
-    for name, options in (("loop", {}), ("loop_with_the_screens_chains", {"warmup": 200, "draws": 400})):
-        fit = partial(amrjax.fit_mdr, drugs=DRUGS, device=device, progress=False, **options)
-        times[name] = seconds(lambda fit=fit: list(map(fit, sites)))
+    fit = partial(amrjax.fit_mdr, drugs=DRUGS, device=device, progress=False)
+    times["loop"] = seconds(lambda: list(map(fit, sites)))
+    some = sites[::5]
+    shorter = seconds(lambda: [fit(site, warmup=200, draws=400) for site in some])
+    times["loop_with_the_screens_chains"] = shorter * len(sites) / len(some)
     on_cpu, figures["seconds_per_fit_by_batch"] = find_device(device).platform == "cpu", {}
-    for batch in () if quick else (1, 4) if on_cpu else (16, 100):
-        table = pd.concat(sites[: 8 if on_cpu else 200])
+    for batch in () if quick else (1, 2) if on_cpu else (16, 100):
+        table = pd.concat(sites[: 4 if on_cpu else 200])
         run(pd.concat(sites[:1]), batch=batch)
         figures["seconds_per_fit_by_batch"][batch] = (
             seconds(partial(run, table, batch=batch)) / table["site"].nunique()

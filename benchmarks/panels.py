@@ -121,7 +121,7 @@ def simulated_alerts(sets: int, device: str | None) -> dict[str, Any]:
 
 
 def run(quick: bool, device: str | None) -> dict[str, Any]:
-    figures = {"simulated_alerts": simulated_alerts(1 if quick else 40, device)}
+    figures = {"simulated_alerts": simulated_alerts(1 if quick else 20, device)}
     if not quick and reference_file("data"):
-        figures |= {"real_panels": real_panels(device), "real_alerts": real_alerts(20, device)}
+        figures |= {"real_panels": real_panels(device), "real_alerts": real_alerts(10, device)}
     return figures

@@ -132,5 +132,5 @@ def run(quick: bool, device: str | None) -> dict[str, Any]:
         "agreement": agreement(quick, device),
         "table_3": table_3(sets, device),
         "false_components": false_components(sets, device),
-        "calibration": calibration(2 * sets, device),
+        "calibration": calibration(sets, device),
     }

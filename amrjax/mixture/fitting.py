@@ -149,10 +149,15 @@ def fit_pair(
     if (possible := from_readings(pair.cells, pair.drugs)).status == "not_identified":
         return Fit.unsampled(pair, possible.status, possible.reason)
     if settings.priors == "paper":
-        target = Target(with_paper_priors, (pair.cells.laid_out(),), runner)
+        target = Target(with_paper_priors, (pair.cells.laid_out(),), runner, tested=True)
     else:
         own = settings.priors if isinstance(settings.priors, Priors) else Priors()
-        target = Target(with_default_priors, (pair.cells.laid_out(), anchors(pair.cells), own), runner)
+        target = Target(
+            with_default_priors,
+            (pair.cells.laid_out(), anchors(pair.cells), own),
+            runner,
+            tested=settings.priors == "default",
+        )
     modes, effort = find_modes(target, pair.cells), settings.effort
     for key in label_keys(settings.seed, [(*label, *pair.drugs, str(i)) for i in range(_ATTEMPTS)]):
         draws = sample(target, modes, effort, key, progress)

@@ -47,13 +47,13 @@ def _potential(model: Model, arguments: tuple) -> Callable[[Array], Array]:
     return lambda position: potential_energy(model, arguments, {}, unravel(position))
 
 
-def _fused(function: Callable[..., Any], cpu: bool) -> Callable[..., Any]:
-    """On CPU, ask XLA for one native function, not a hundred small kernels that hop between threads."""
-    return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false") if cpu else function
+def _fused(function: Callable[..., Any], fuse: bool) -> Callable[..., Any]:
+    """Ask XLA's CPU compiler for one native function, not a hundred small kernels that hop between threads."""
+    return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false") if fuse else function
 
 
 def _potentials(
-    model: Model, cpu: bool, arguments: tuple, positions: Array, count: Array
+    model: Model, fuse: bool, arguments: tuple, positions: Array, count: Array
 ) -> tuple[Array, Array]:
     def run(arguments: tuple, positions: Array, count: Array) -> tuple[Array, Array]:
         evaluate = jax.value_and_grad(_potential(model, arguments))
@@ -63,12 +63,12 @@ def _potentials(
 
         return lax.fori_loop(0, count, one, (jnp.zeros(len(positions)), jnp.zeros_like(positions)))
 
-    return _fused(run, cpu)(arguments, positions, count)
+    return _fused(run, fuse)(arguments, positions, count)
 
 
 def _stretch(
     model: Model,
-    cpu: bool,
+    fuse: bool,
     arguments: tuple,
     key: Array,
     start: tuple[Array, Array, Array],
@@ -129,7 +129,7 @@ def _stretch(
 
     record = jnp.zeros_like(momenta), jnp.zeros(STRETCH, bool), jnp.zeros(STRETCH, int)
     carry = (jnp.zeros_like(origin), energy, gradient @ scale), tuning, record
-    _, tuning, (offsets, diverging, steps) = _fused(run, cpu)(
+    _, tuning, (offsets, diverging, steps) = _fused(run, fuse)(
         arguments, origin, scale, momenta, keys, carry, accept, count
     )
     positions, unravel = origin[None] + offsets @ scale.T, _unravel(model, arguments)
@@ -140,13 +140,19 @@ def _stretch(
 
 
 @cache
-def compiled(model: Model, platform: str, batched: bool) -> list[Callable[..., Any]]:
-    """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them."""
+def compiled(model: Model, platform: str, batched: bool, tested: bool) -> list[Callable[..., Any]]:
+    """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them.
+
+    JAX 0.10 fuses a loop only on request, and aborts the process on some that it cannot. So only models that
+    are ``tested`` ask, and only there. JAX 0.12 fuses them unasked.
+    """
     if batched:
         return [jax.jit(jax.vmap(partial(program, model, False))) for program in (_potentials, _stretch)]
     cpu = platform == "cpu"
+    fuse = cpu and tested and jax.__version_info__ < (0, 11)
     # Calls into a vector library cost more than these small sums, and cannot be part of one native function.
     options = {"xla_cpu_experimental_ynn_fusion_type": ""} if cpu else None
     return [
-        jax.jit(partial(program, model, cpu), compiler_options=options) for program in (_potentials, _stretch)
+        jax.jit(partial(program, model, fuse), compiler_options=options)
+        for program in (_potentials, _stretch)
     ]

@@ -34,11 +34,13 @@ class Runner:
 
 
 class Target:
-    """A NumPyro model with its arguments."""
+    """A NumPyro model with its arguments. It is ``tested`` unless it has a user's own priors."""
 
-    def __init__(self, model: Model, arguments: tuple, runner: Runner) -> None:
+    def __init__(self, model: Model, arguments: tuple, runner: Runner, *, tested: bool) -> None:
         self._runner, self._cost = runner, 1.0
-        self._potentials, self._stretch = compiled(model, runner.device.platform, runner.batcher is not None)
+        self._potentials, self._stretch = compiled(
+            model, runner.device.platform, runner.batcher is not None, tested
+        )
         self._arguments = jax.tree.map(lambda x: np.asarray(x, float), arguments)
         if runner.batcher is None:
             with running_on(runner.device, float64=runner.float64):

@@ -7,7 +7,7 @@ from scipy import stats
 import amrjax
 from amrjax import InputError, fit_mdr, simulate_mics
 from amrjax.isolates import mic_intervals
-from amrjax.mixture import Priors, fitting
+from amrjax.mixture import Ordered, Priors, fitting
 
 DRUGS = ["AMC", "CEP"]
 
@@ -81,7 +81,8 @@ def test_the_papers_priors_and_float32_agree_with_the_default(table, fit, option
 
 
 def test_users_priors_are_used():
-    fit = fit_mdr(simulate_mics(), DRUGS, priors=Priors(sigma=dist.LogNormal(np.log(0.6), 0.001)))
+    priors = Priors(Ordered(dist.Normal(2.0, 6.0)), dist.LogNormal(np.log(0.6), 0.001), p=dist.Beta(1.0, 1.0))
+    fit = fit_mdr(simulate_mics(), DRUGS, priors=priors)
     np.testing.assert_allclose(fit.summary.loc[["sigma[AMC]", "sigma[CEP]"], "mean"], 0.6, atol=0.002)
 
 
