@@ -48,7 +48,7 @@ def _potential(model: Model, arguments: tuple) -> Callable[[Array], Array]:
 
 
 def _fused(function: Callable[..., Any], fuse: bool) -> Callable[..., Any]:
-    """Ask XLA's CPU compiler for one native function, not a hundred small kernels that hop between threads."""
+    """Ask XLA's CPU compiler for one native function, not many small kernels that hop between threads."""
     return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false") if fuse else function
 
 
