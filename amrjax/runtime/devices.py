@@ -12,18 +12,27 @@ from amrjax.errors import InputError
 Device: TypeAlias = Any  # jax.Device, which is not a type that mypy accepts
 
 
-def find_device(device: str | Device | None) -> Device:
-    """Return the device that ``"cpu"``, ``"gpu:1"`` or a ``jax.Device`` names; JAX's default for None."""
+def find_devices(device: str | Device | None) -> list[Device]:
+    """Return the local devices that ``"gpu"``, ``"gpu:1"`` or a ``jax.Device`` names.
+
+    None names JAX's default device where the user has set one, and else all those of its default backend.
+    """
     if device is None:
-        device = jax.config.values["jax_default_device"] or jax.local_devices()[0]
+        device = jax.config.values["jax_default_device"] or jax.default_backend()
     if isinstance(device, jax.Device):
-        return device
+        return [device]
     platform, _, number = str(device).lower().partition(":")
     try:
-        return jax.local_devices(backend=platform)[int(number or 0)]
+        devices = jax.local_devices(backend=platform)
+        return [devices[int(number)]] if number else list(devices)
     except (RuntimeError, ValueError, IndexError):
         found = sorted({"cpu", jax.default_backend()})
         raise InputError(f"There is no device {device!r}. JAX finds {' and '.join(found)} here.") from None
+
+
+def find_device(device: str | Device | None) -> Device:
+    """Return the first of the devices that ``device`` names."""
+    return find_devices(device)[0]
 
 
 @contextmanager
