@@ -1,7 +1,10 @@
 """Where, and at what precision, the kernels run."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
 from typing import Any, TypeAlias
 
 import jax
@@ -10,6 +13,8 @@ from platformdirs import user_cache_path
 from amrjax.errors import InputError
 
 Device: TypeAlias = Any  # jax.Device, which is not a type that mypy accepts
+
+_keeping = Event()
 
 
 def find_devices(device: str | Device | None) -> list[Device]:
@@ -43,7 +48,17 @@ def running_on(device: Device, *, float64: bool) -> Iterator[None]:
 
 
 def keep_compiled_programs() -> None:
-    """Cache compiled programs on disk, in the user's cache folder unless JAX has been given another."""
+    """Cache traced and compiled programs on disk, in the user's cache folder unless JAX has another."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("amrjax") / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # A cache that cannot be used costs only time, and JAX would say so for every program.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    _keeping.set()
+
+
+def program_folder() -> Path | None:
+    """Return where traced programs are kept, beside the compiled ones, or None if they are not."""
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    wanted = _keeping.is_set() and jax.config.values["jax_enable_compilation_cache"]
+    return Path(folder, "traced") if wanted and folder and "://" not in folder else None
