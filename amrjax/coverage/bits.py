@@ -23,6 +23,12 @@ def _interpolant(function: Callable[[np.ndarray], np.ndarray], low: float, high:
 
 _LOG2_RATIO = _interpolant(lambda x: np.log2(1 + x) / x, 0.5**0.5 - 1, 2**0.5 - 1)
 _EXP2 = _interpolant(np.exp2, -0.5, 0.5)
+_ROUNDER = np.float32(1.5 * 2**23)  # adding this leaves the nearest whole number in the low bits
+
+
+def larger(x: Array, y: Array | float) -> Array:
+    """Return the maximum in one instruction, where JAX's takes three. It passes on a NaN in ``x`` only."""
+    return jnp.where(y > x, y, x)
 
 
 def log2(x: Array) -> Array:
@@ -35,10 +41,10 @@ def log2(x: Array) -> Array:
 
 def exp2(x: Array) -> Array:
     """Return a power of two to a relative 3e-7, held within float32's range."""
-    x = jnp.clip(x, -125, 125)
-    whole = jnp.round(x)
-    bits = lax.bitcast_convert_type(horner(_EXP2, x - whole), jnp.int32)
-    return lax.bitcast_convert_type(bits + (whole.astype(jnp.int32) << 23), jnp.float32)
+    x = larger(jnp.where(x > 125, 125, x), -125)
+    whole = lax.bitcast_convert_type(x + _ROUNDER, jnp.int32) - _ROUNDER.view(np.int32)
+    bits = lax.bitcast_convert_type(horner(_EXP2, x - whole.astype(jnp.float32)), jnp.int32)
+    return lax.bitcast_convert_type(bits + (whole << 23), jnp.float32)
 
 
 def _mix(bits: Array) -> Array:

@@ -25,7 +25,9 @@ class FastBeta(_Unexpanded, dist.Beta):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         a, b = jnp.asarray(self.concentration1), jnp.asarray(self.concentration0)
-        return of_beta_odds(lambda against: 1 / (1 + against), key, b, a, self.shape(sample_shape))
+        return of_beta_odds(
+            lambda against: 1 / (1 + against), key, b, a, self.shape(sample_shape), unroll=True
+        )
 
 
 class FastGamma(_Unexpanded, dist.Gamma):
@@ -36,5 +38,8 @@ class FastGamma(_Unexpanded, dist.Gamma):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         vast, a = jnp.float32(2**50), jnp.asarray(self.concentration)
-        # Ending on a division makes XLA store the draws, and not recompute them for each regimen.
-        return of_beta_odds(lambda against: vast / against, key, vast, a, self.shape(sample_shape))
+        draws = of_beta_odds(
+            lambda against: vast / against, key, vast, a, self.shape(sample_shape), unroll=False
+        )
+        # The division on a CPU, and the barrier elsewhere, make XLA store what every regimen will use.
+        return lax.optimization_barrier(draws)

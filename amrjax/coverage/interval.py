@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amrjax import options
+from amrjax.coverage.draws import Draws, ranked
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,12 @@ class Interval:
     def tail(self) -> float:
         return (1 - self.mass) / (2 if self.side == "two-sided" else 1)
 
-    def both_tails(self, draws: np.ndarray) -> np.ndarray:
-        """Return the two quantiles of ``draws`` along the last axis, which this sorts in place."""
-        draws.sort()
+    def both_tails(self, draws: Draws) -> np.ndarray:
+        """Return the two quantiles of ``draws`` along the last axis, which this may reorder."""
         last = draws.shape[-1] - 1
         below, share = np.divmod(np.array([self.tail, 1 - self.tail]) * last, 1)
-        low = draws[..., below.astype(int)].astype(float)
-        return low + share * (draws[..., np.minimum(below.astype(int) + 1, last)] - low)
+        found = ranked(draws, [min(int(rank), last) for rank in (*below, *below + 1)]).astype(float)
+        return found[..., :2] + share * (found[..., 2:] - found[..., :2])
 
     def ends(self, tails: np.ndarray, lowest: float, highest: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the lower and upper ends. A one-sided interval runs to the limit of the scale."""

@@ -16,9 +16,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.polynomial import chebyshev, polynomial
-from scipy.special import betaincinv, logit
 
-from amrjax.coverage.bits import exp2, log2, streams, uniform_pair
+from amrjax.coverage.bits import exp2, larger, log2, streams, uniform_pair
 from amrjax.runtime.arithmetic import horner
 
 BLOCK = 4  # this many cells, drawn side by side, fill a CPU's pipeline
@@ -30,6 +29,8 @@ _WIDEST = 2**0.5  # the spread of Beta(1, 1)
 @cache
 def _quantile_table() -> np.ndarray:
     """Fit the standardised quantile of logit Beta: coefficients as ``[score, spread, balance]`` powers."""
+    from scipy.special import betaincinv, logit  # slow to import, and a stored program needs no table
+
     nodes = chebyshev.chebpts1(_SHAPE_DEGREE + 1)
     spread, balance = (
         x.ravel() for x in np.meshgrid((nodes + 1) / 2 * _WIDEST, (nodes + 1) / 2, indexing="ij")
@@ -48,17 +49,17 @@ def _quantile_table() -> np.ndarray:
 def _quantile_coefficients(a: Array, b: Array) -> Array:
     """Return, as ``[power, ...]``, the quantile polynomial of logit Beta(a, b) less log(a / b)."""
     spread = jnp.sqrt(1 / a + 1 / b)
-    axes = jnp.stack([2 * spread / _WIDEST - 1, 2 * a / (a + b) - 1])
-    powers = jnp.stack([axes**power for power in range(_SHAPE_DEGREE + 1)], axis=1)
-    table = jnp.asarray(_quantile_table(), a.dtype)
-    return jnp.einsum("pij,i...,j...->p...", table, *powers, precision="highest") * spread[None]
+    table = np.expand_dims(_quantile_table().T.astype(np.float32), tuple(range(-a.ndim, 0)))
+    # A matrix product would round differently in batches of different sizes.
+    by_spread = horner(list(table), (2 * a / (a + b) - 1)[None, None])
+    return horner(list(by_spread), (2 * spread / _WIDEST - 1)[None]) * spread[None]
 
 
 def _odds(counter: Array, stream: Array, constants: Array) -> Array:
     *quantile, centre, split, left_stretch, right_stretch, left_scale, right_scale = constants
     u, v = uniform_pair(counter, stream)
     # The second term is a lower bound, and takes over where 1 - u * u rounds to 1.
-    score = jnp.copysign(jnp.sqrt(jnp.maximum(-log2(1 - u * u), u * u / log(2))), u)
+    score = jnp.copysign(jnp.sqrt(larger(-log2(1 - u * u), u * u / log(2))), u)
     left = v < split
     exponential = log2(jnp.where(left, (1 + v) * left_stretch, (1 - v) * right_stretch))
     # Keeping the centre out of the exponent keeps the narrow spread of large shapes clear of rounding.
@@ -66,17 +67,28 @@ def _odds(counter: Array, stream: Array, constants: Array) -> Array:
 
 
 def of_beta_odds(
-    function: Callable[[Array], Array], key: Array, a: Array, b: Array, shape: tuple[int, ...]
+    function: Callable[[Array], Array],
+    key: Array,
+    a: Array,
+    b: Array,
+    shape: tuple[int, ...],
+    *,
+    unroll: bool,
 ) -> Array:
-    """Return ``function`` of float32 draws of X / (1 - X), for X ~ Beta(a, b) broadcast to ``shape``."""
+    """Return ``function`` of float32 draws of X / (1 - X), for X ~ Beta(a, b) broadcast to ``shape``.
+
+    To ``unroll`` a leading axis of `BLOCK` cells is faster where the draws are summed, and not stored.
+    """
     full = shape or (1,)
     a, b = jnp.broadcast_arrays(*(lax.broadcast_to_rank(x, len(full)).astype(jnp.float32) for x in (a, b)))
     along = tuple(size if own == 1 else 1 for size, own in zip(full, a.shape, strict=True))
     counter = jnp.arange(prod(along), dtype=jnp.uint32).reshape(along)
     laplace = [(b - a) / (a + b), (a + b) / (2 * b), (a + b) / (2 * a), 1 / a, -1 / b]
-    # Stacking keeps XLA from repeating this set-up for every draw.
-    constants = jnp.stack([*_quantile_coefficients(a + 1, b + 1), (a + 1) / (b + 1), *laplace])
-    stream = streams(key, a.shape)
-    if len(a) == BLOCK:
+    constants = jnp.concatenate(
+        [_quantile_coefficients(a + 1, b + 1), jnp.stack([(a + 1) / (b + 1), *laplace])]
+    )
+    # Joining them on a CPU, and the barrier elsewhere, keep XLA from repeating this set-up for every draw.
+    constants, stream = lax.optimization_barrier((constants, streams(key, a.shape)))
+    if unroll and len(a) == BLOCK:
         return jnp.stack([function(_odds(counter[0], stream[:, i], constants[:, i])) for i in range(BLOCK)])
     return function(_odds(counter, stream, constants)).reshape(shape)

@@ -1,8 +1,9 @@
 """Fixed shapes for compiled code, and running pieces of work on all cores."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -33,6 +34,20 @@ def progress_bar(total: int, title: str, progress: bool | None) -> tqdm:
         disable=None if progress is None else not progress,
         bar_format="{l_bar}{bar:30}| {elapsed}, {remaining} left",
     )
+
+
+def run_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], threads: int) -> Iterator[Result]:
+    """Map ``work`` over ``pieces`` lazily and in order, holding about one result for each thread."""
+    if threads == 1:
+        yield from map(work, pieces)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[Result]] = deque()
+        for piece in pieces:
+            started.append(pool.submit(work, piece))
+            if len(started) > threads:
+                yield started.popleft().result()
+        yield from (future.result() for future in started)
 
 
 def run_all(

@@ -17,13 +17,18 @@ Device: TypeAlias = Any  # jax.Device, which is not a type that mypy accepts
 _keeping = Event()
 
 
+def user_device() -> str | Device | None:
+    """Return the device that the user made JAX's default, if any."""
+    return jax.config.values["jax_default_device"]
+
+
 def find_devices(device: str | Device | None) -> list[Device]:
     """Return the local devices that ``"gpu"``, ``"gpu:1"`` or a ``jax.Device`` names.
 
     None names JAX's default device where the user has set one, and else all those of its default backend.
     """
     if device is None:
-        device = jax.config.values["jax_default_device"] or jax.default_backend()
+        device = user_device() or jax.default_backend()
     if isinstance(device, jax.Device):
         return [device]
     platform, _, number = str(device).lower().partition(":")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import amrjax
-from amrjax.coverage import simulate, tally
+from amrjax.coverage import tally
 
 REGIMENS = ["CRO", "AMC + GEN", "TZP + CIP + VAN"]
 
@@ -81,15 +81,13 @@ def test_the_seed_moves_the_interval_and_not_the_estimate(messy, usual):
     assert not (table["lower"] == usual[0]["lower"]).any()
 
 
-def test_a_second_call_with_other_data_compiles_nothing(messy, caplog):
+def test_a_second_call_with_other_data_compiles_nothing(messy, request):
     results(messy, pool=True)
     other = amrjax.example_isolates(900, seed=5).assign(site=np.arange(900) % 37)
-    programs = simulate._add_block._cache_size()
-    with jax.log_compiles():
-        results(other, seed=3, conf_interval=0.9)
-        results(other, pool=True)
-    assert simulate._add_block._cache_size() == programs  # this counts the other threads' too
-    assert "Compiling" not in caplog.text
+    compilations = request.getfixturevalue("compilations")
+    results(other, seed=3, conf_interval=0.9)
+    results(other, pool=True)
+    assert compilations == []
 
 
 def test_importing_changes_no_setting_and_starts_no_backend():

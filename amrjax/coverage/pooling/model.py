@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +13,7 @@ from jax import Array
 from numpyro.infer.util import log_density
 
 from amrjax.runtime.devices import find_device, running_on
+from amrjax.runtime.programs import jit
 
 PATHOGEN_SD = 2.5  # of the pathogens' own logits, around that of them all
 _BINS = 9
@@ -89,9 +89,11 @@ def most_telling(sizes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return lambda values: np.pad(values[np.ix_(strata, pathogens)], padding)
 
 
-@partial(jax.jit, static_argnames="model")
-def _log_densities(model: Callable[..., None], arguments: tuple, points: dict[str, Array]) -> Array:
+def _on_grid(model: Callable[..., None], arguments: tuple, points: dict[str, Array]) -> Array:
     return jax.lax.map(lambda point: log_density(model, arguments, {}, point)[0], points)
+
+
+_log_densities = jit(_on_grid, static_argnames="model")
 
 
 @dataclass(frozen=True)

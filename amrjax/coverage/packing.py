@@ -1,0 +1,51 @@
+"""How strata of any size fill the steps of a compiled program. A step's rows are blocks of pathogens."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from amrjax.coverage.variates import BLOCK
+from amrjax.runtime.chunks import pad
+
+
+class Run(NamedTuple):
+    """Consecutive rows of a step, which belong to as many consecutive strata of a chunk."""
+
+    row: int
+    stratum: int
+    length: int
+
+
+class Step(NamedTuple):
+    """Which block each row holds."""
+
+    stratum: np.ndarray  # [rows], among all the strata
+    block: np.ndarray  # [rows], within the stratum
+    runs: list[Run]  # any rows beyond these are padding
+
+    def arguments(
+        self, keys: np.ndarray, starts: np.ndarray, isolates: np.ndarray, shapes: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Return the blocks' keys and shapes. Pathogens of no incidence fill up a stratum's last."""
+        keys = keys[self.stratum]
+        keys[:, 1] += self.block.astype(np.uint32)
+        wanted = (starts[self.stratum] + BLOCK * self.block)[:, None] + np.arange(BLOCK)
+        end = starts[self.stratum + 1, None]
+        rows = np.minimum(wanted, end - 1)
+        incidence = (isolates[rows] * (wanted < end)).astype(np.float32)
+        return keys, incidence, [shape.take(rows, axis=0).astype(np.float32, copy=False) for shape in shapes]
+
+
+def pack(strata: np.ndarray, blocks: np.ndarray, width: int) -> Iterator[Step]:
+    """Fill steps of ``width`` rows with the first block of all ``strata``, then the second, and so on.
+
+    Their numbers of ``blocks`` descend, so those that have a given block are consecutive.
+    """
+    every_block, every_place = np.nonzero(np.arange(blocks[0])[:, None] < blocks)
+    for first in range(0, len(every_block), width):
+        place, block = every_place[first : first + width], every_block[first : first + width]
+        edges = [0, *(np.flatnonzero(place[1:] == 0) + 1).tolist(), len(place)]
+        runs = [Run(row, int(place[row]), end - row) for row, end in pairwise(edges)]
+        yield Step(pad(strata[place], width), pad(block, width), runs)
