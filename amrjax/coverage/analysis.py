@@ -1,7 +1,7 @@
 """What one call of `wisca` worked out, from which each of its outputs is made."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from amrjax.coverage.counts import Counted, regimen_agents
 from amrjax.coverage.evidence import Changes
 from amrjax.coverage.interval import Interval
+from amrjax.coverage.job import Job
 from amrjax.coverage.model import wisca_model
 from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.pooling.pool import Overall, Pool
@@ -59,6 +60,8 @@ class Analysis:
     has_prior: bool
     pool: Pool | None
     overall: Overall | None
+    changes: Changes
+    heterogeneity: pd.DataFrame | None
 
     @property
     def strata(self) -> Strata:
@@ -73,17 +76,25 @@ class Analysis:
         """Where the uncovered share is simulated instead, since float32 is coarse near 1 and fine near 0."""
         return self.posterior.coverage > 0.5
 
-    def simulate(
-        self, summarise: Callable[[np.ndarray], np.ndarray], strata: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Summarise draws of the coverage, or of its complement where `flipped`."""
+    def job(self, summarise: Callable[[np.ndarray], np.ndarray]) -> Job:
+        """Return the simulation of the coverage, or of its complement where `flipped`."""
         posterior = self.posterior
         flipped = self.flipped[posterior.pathogens.stratum]
         a, b = posterior.covered.astype(np.float32), posterior.failed.astype(np.float32)
         shapes = [np.where(flipped, b, a), np.where(flipped, a, b)]
-        return self.simulation.run(
-            wisca_model, posterior.pathogens.starts, posterior.isolates, shapes, summarise, strata
-        )
+        return Job(wisca_model, posterior.pathogens.starts, posterior.isolates, shapes, summarise)
+
+    def simulate(
+        self, summarise: Callable[[np.ndarray], np.ndarray], strata: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Run `job` here."""
+        return self.job(summarise).run(self.simulation, strata)
+
+    def without_isolates(self) -> "Analysis":
+        """Return what the tables need, without the memory that grows with the isolates."""
+        counted = replace(self.counted, strata=replace(self.strata, codes=np.empty(0, np.intp)))
+        drugs = dict.fromkeys(self.tally.results if self.tally else (), np.empty(0, np.int8))
+        return replace(self, counted=counted, tally=Tally(counted.pathogens, drugs), pool=None, overall=None)
 
     def draws(self, strata: np.ndarray) -> np.ndarray:
         """Return ``[strata, regimens, draws]``, NaN where there is no estimate."""

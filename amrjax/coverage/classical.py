@@ -87,7 +87,7 @@ def antibiogram(
     ['Escherichia coli', 'AMC']
     """
     rules, interval = Rules.of(method, combine_si, only_all_tested), Interval.of(conf_interval, interval_side)
-    minimum = options.whole_number("minimum", minimum, 0, 10**9)
+    minimum = check_minimum(minimum)
     counted, tally, changes = count_regimens(isolates, regimens, by, rules, _RESERVED, None)
     pathogens, width = counted.pathogens, len(counted.regimens)
     order = np.lexsort([-pathogens.n, pathogens.stratum])
@@ -111,6 +111,11 @@ def antibiogram(
     }
     table = counted.strata.beside(pathogens.stratum[pathogen], columns)
     return Antibiogram(table, context_of(counted.regimens, interval, rules, changes, minimum=minimum))
+
+
+def check_minimum(minimum: object) -> int:
+    """Return ``minimum`` if it can be the fewest tested isolates that get an estimate."""
+    return options.whole_number("minimum", minimum, 0, 10**9)
 
 
 def _clopper_pearson(covered: np.ndarray, failed: np.ndarray, interval: Interval) -> tuple[np.ndarray, ...]:

@@ -1,5 +1,6 @@
 """Two regimens compared on the same isolates."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from amrjax import options, report
 from amrjax.coverage import differences
 from amrjax.coverage.analysis import Analysis
+from amrjax.coverage.interval import Interval
+from amrjax.coverage.job import Job
 from amrjax.coverage.model import difference_model
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.slab import Regimen
@@ -48,31 +51,62 @@ class Comparison(pd.DataFrame):
         return self
 
 
-def compare(analysis: Analysis, notes: np.ndarray, first: Any, second: Any, margin: float) -> Comparison:
-    """Do the work of `Coverage.compare`. ``notes`` are the table's, as ``[strata, regimens]``."""
-    margin = options.proportion("margin", margin, closed=True)
-    places = [analysis.find_regimen(text) for text in (first, second)]
-    names = [list(analysis.regimens)[place] for place in places]
-    a, b = (analysis.regimens[name] for name in names)
-    if set(a) == set(b):
-        raise InputError(f"{first!r} and {second!r} are the same regimen.")
-    if (agents := len({*a, *b})) > _MOST_AGENTS:
-        raise InputError(f"Two regimens compared may have {_MOST_AGENTS} agents between them, not {agents}.")
+@dataclass(frozen=True)
+class _Summary:
+    """Of each stratum's draws: the interval's tails, and the two probabilities."""
 
-    if analysis.tally is None or analysis.has_prior:
-        shapes, remarks = differences.unpaired(analysis.posterior, places, a, b), [_UNPAIRED]
-    else:
-        shapes, remarks = _paired(analysis, analysis.tally, places, a, b), []
-    figures = _figures(analysis, shapes, margin)
-    figures[:, analysis.posterior.withheld[:, places].any(axis=1)] = np.nan
-    columns = {
-        **dict(zip(("first", "second"), names, strict=True)),
-        **dict(zip(_FIGURES, figures, strict=True)),
-        "note": [" ".join([*_attributed(names, pair), *remarks]) for pair in notes[:, places]],
-    }
-    table = Comparison(analysis.strata.beside(np.arange(len(notes)), columns))
-    table._context, table._margin = analysis.context, margin
-    return table
+    interval: Interval
+    margin: float
+
+    def __call__(self, draws: np.ndarray) -> np.ndarray:
+        better, within = draws > _NOTICEABLE, draws >= -self.margin - _NOTICEABLE
+        chances = np.stack([better.mean(axis=-1), within.mean(axis=-1)], axis=-1)
+        return np.concatenate([self.interval.both_tails(draws), chances], axis=-1)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The work of `Coverage.compare`, before and after its simulation."""
+
+    places: list[int]  # of the two regimens
+    shapes: np.ndarray  # [3, pathogens]: gained, lost and the same
+    margin: float
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, analysis: Analysis, first: Any, second: Any, margin: float) -> "Contrast":
+        margin = options.proportion("margin", margin, closed=True)
+        places = [analysis.find_regimen(text) for text in (first, second)]
+        a, b = (list(analysis.regimens.values())[place] for place in places)
+        if set(a) == set(b):
+            raise InputError(f"{first!r} and {second!r} are the same regimen.")
+        if (agents := len({*a, *b})) > _MOST_AGENTS:
+            raise InputError(
+                f"Two regimens compared may have {_MOST_AGENTS} agents between them, not {agents}."
+            )
+        if analysis.tally is None or analysis.has_prior:
+            return cls(places, differences.unpaired(analysis.posterior, places, a, b), margin, [_UNPAIRED])
+        return cls(places, _paired(analysis, analysis.tally, places, a, b), margin, [])
+
+    def job(self, analysis: Analysis) -> Job:
+        posterior, summary = analysis.posterior, _Summary(analysis.interval, self.margin)
+        shapes = list(self.shapes[..., None])
+        return Job(difference_model, posterior.pathogens.starts, posterior.isolates, shapes, summary)
+
+    def table(self, analysis: Analysis, coverage: pd.DataFrame, found: np.ndarray) -> Comparison:
+        """Return the comparison, from the table of ``coverage`` and what `job` has ``found``."""
+        names = [list(analysis.regimens)[place] for place in self.places]
+        notes = coverage["note"].to_numpy().reshape(-1, len(analysis.regimens))[:, self.places]
+        figures = _figures(analysis, self.shapes, found[:, 0])
+        figures[:, analysis.posterior.withheld[:, self.places].any(axis=1)] = np.nan
+        columns = {
+            **dict(zip(("first", "second"), names, strict=True)),
+            **dict(zip(_FIGURES, figures, strict=True)),
+            "note": [" ".join([*_attributed(names, pair), *self.remarks]) for pair in notes],
+        }
+        table = Comparison(analysis.strata.beside(np.arange(len(notes)), columns))
+        table._context, table._margin = analysis.context, self.margin
+        return table
 
 
 def _paired(analysis: Analysis, tally: Tally, places: list[int], a: Regimen, b: Regimen) -> np.ndarray:
@@ -87,18 +121,10 @@ def _paired(analysis: Analysis, tally: Tally, places: list[int], a: Regimen, b: 
     return shapes
 
 
-def _figures(analysis: Analysis, shapes: np.ndarray, margin: float) -> np.ndarray:
-    """Return `_FIGURES` as ``[5, strata]``. The difference is exact, and the rest are simulated."""
-
-    def summarise(draws: np.ndarray) -> np.ndarray:
-        chances = [(draws > _NOTICEABLE).mean(axis=-1), (draws >= -margin - _NOTICEABLE).mean(axis=-1)]
-        return np.concatenate([analysis.interval.both_tails(draws), np.stack(chances, axis=-1)], axis=-1)
-
+def _figures(analysis: Analysis, shapes: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Return `_FIGURES` as ``[5, strata]``. The difference is exact, and the rest were simulated."""
     posterior = analysis.posterior
     pathogens, (gained, lost, _) = posterior.pathogens, shapes
-    found = analysis.simulation.run(
-        difference_model, pathogens.starts, posterior.isolates, list(shapes[..., None]), summarise
-    )[:, 0]
     mean = pathogens.per_stratum(posterior.incidence[:, 0] * (gained - lost) / shapes.sum(axis=0))
     figures = np.stack([mean, *analysis.interval.ends(found[:, :2], -1, 1), *found[:, 2:].T])
     # Rounding clears the trace that classes which cannot occur leave, and adding zero its sign.

@@ -15,7 +15,7 @@ from amrjax.coverage.pooling.posterior import describe, pooled_posterior
 from amrjax.coverage.posterior import conjugate
 from amrjax.coverage.priors import with_prior
 from amrjax.coverage.regimens import count_regimens
-from amrjax.coverage.result import RESERVED, Coverage, coverage_table
+from amrjax.coverage.result import RESERVED, Coverage
 from amrjax.coverage.simulate import Simulation
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
@@ -93,8 +93,8 @@ def wisca(
     ['ward', 'regimen', 'coverage', 'lower', 'upper', 'n', 'n_tested', 'untested_share', 'note']
     """
     rules, interval = Rules.of(method, combine_si, only_all_tested), Interval.of(conf_interval, interval_side)
-    plan = _Plan(rules, interval, simulations, pool, prior, prior_weight, seed, device, progress)
-    return plan.estimate(*count_regimens(isolates, regimens, by, rules, RESERVED, progress))
+    plan = Plan(rules, interval, simulations, pool, prior, prior_weight, seed, device, progress)
+    return _simulated(plan.of_isolates(isolates, regimens, by))
 
 
 def wisca_from_counts(
@@ -138,16 +138,16 @@ def wisca_from_counts(
     0.82
     """
     rules, interval = Rules.of(method, combine_si, False), Interval.of(conf_interval, interval_side)
-    plan = _Plan(rules, interval, simulations, pool, prior, prior_weight, seed, device, progress)
-    sheet = load_counts(counts)
-    if by is None and find_column(sheet.frame, "stratum") is not None:
-        by = "stratum"
-    counted, overridden = read_counts(sheet, by, rules.calibrated, RESERVED)
-    return plan.estimate(counted, None, Changes({}, overridden))
+    plan = Plan(rules, interval, simulations, pool, prior, prior_weight, seed, device, progress)
+    return _simulated(plan.of_counts(counts, by))
+
+
+def _simulated(analysis: Analysis) -> Coverage:
+    return Coverage.of(analysis, analysis.simulate(analysis.interval.both_tails))
 
 
 @dataclass
-class _Plan:
+class Plan:
     """The options, checked before any work."""
 
     rules: Rules
@@ -169,7 +169,19 @@ class _Plan:
                 "pool=True learns its own priors, so it takes neither prior= nor method='published'."
             )
 
-    def estimate(self, counted: Counted, tally: Tally | None, changes: Changes) -> Coverage:
+    def of_isolates(self, isolates: Any, regimens: str | Iterable[str], by: Any) -> Analysis:
+        """Count isolates, and work out everything up to the simulation."""
+        return self._analyse(*count_regimens(isolates, regimens, by, self.rules, RESERVED, self.progress))
+
+    def of_counts(self, counts: Any, by: Any) -> Analysis:
+        """Do the same for an aggregated table."""
+        sheet = load_counts(counts)
+        if by is None and find_column(sheet.frame, "stratum") is not None:
+            by = "stratum"
+        counted, overridden = read_counts(sheet, by, self.rules.calibrated, RESERVED)
+        return self._analyse(counted, None, Changes({}, overridden))
+
+    def _analyse(self, counted: Counted, tally: Tally | None, changes: Changes) -> Analysis:
         strata, regimens = counted.strata, counted.regimens
         if self.simulations * len(regimens) > _MOST_DRAWS:
             raise InputError(
@@ -196,7 +208,7 @@ class _Plan:
         simulation = Simulation(
             label_keys(self.seed, strata.texts()), self.simulations, self.device, self.progress
         )
-        analysis = Analysis(
+        return Analysis(
             counted,
             tally,
             self.rules,
@@ -207,10 +219,8 @@ class _Plan:
             has_prior,
             pool,
             overall,
-        )
-        table = coverage_table(analysis)
-        return Coverage(
-            table.copy(), dict(regimens), changes.inferred, changes.overridden, heterogeneity, analysis, table
+            changes,
+            heterogeneity,
         )
 
     def _prior(self, own: Counted) -> Counted:

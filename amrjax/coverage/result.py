@@ -10,7 +10,7 @@ import pandas as pd
 
 from amrjax import options, report
 from amrjax.coverage.analysis import Analysis
-from amrjax.coverage.comparison import Comparison, compare
+from amrjax.coverage.comparison import Comparison, Contrast
 from amrjax.coverage.notes import write_notes
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.slab import Regimen
@@ -30,11 +30,10 @@ PLOTS = ("coverage", "overview", "density", "pathogens", "uncovered")
 _MOST_DRAWS_KEPT = 500_000_000
 
 
-def coverage_table(analysis: Analysis) -> pd.DataFrame:
-    """Simulate the intervals, and return a row per stratum and regimen."""
+def _coverage_table(analysis: Analysis, tails: np.ndarray) -> pd.DataFrame:
+    """Return a row per stratum and regimen."""
     posterior, interval = analysis.posterior, analysis.interval
     pathogens, evidence = posterior.pathogens, posterior.evidence
-    tails = analysis.simulate(interval.both_tails)
     lower, upper = interval.ends(np.where(analysis.flipped[..., None], 1 - tails[..., ::-1], tails), 0, 1)
     estimates = {"coverage": posterior.coverage, "lower": lower, "upper": upper}
     untested_share = pathogens.per_stratum(posterior.incidence * evidence.untested)
@@ -78,6 +77,13 @@ class Coverage(Printable):
     heterogeneity: pd.DataFrame | None
     _analysis: Analysis
     _table: pd.DataFrame  # the methods' own, which no edit of `table` reaches
+
+    @classmethod
+    def of(cls, analysis: Analysis, tails: np.ndarray) -> "Coverage":
+        """Assemble the result from the simulated ``both_tails`` of the analysis's interval."""
+        table, changes = _coverage_table(analysis, tails), analysis.changes
+        counts = changes.inferred, changes.overridden
+        return cls(table.copy(), dict(analysis.regimens), *counts, analysis.heterogeneity, analysis, table)
 
     @property
     def _notes(self) -> np.ndarray:
@@ -168,7 +174,9 @@ class Coverage(Printable):
         >>> cover.compare("AMC + GEN", "AMC")["p_better"].item()
         1.0
         """
-        return compare(self._analysis, self._notes, first, second, margin)
+        analysis = self._analysis
+        contrast = Contrast.of(analysis, first, second, margin)
+        return contrast.table(analysis, self._table, contrast.job(analysis).run(analysis.simulation))
 
     def reaching(self, target: float) -> pd.DataFrame:
         """Return the table with ``p_target``, the probability that coverage is at least ``target``.

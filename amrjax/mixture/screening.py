@@ -1,8 +1,8 @@
 """`screen_mdr`: every pair of drugs, for each organism in every stratum."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -19,13 +19,10 @@ from amrjax.mixture.pairs import Pair, Readings, readings_of, species_of
 from amrjax.mixture.priors import Priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.screen import COLUMNS, RESERVED, Screen
+from amrjax.mixture.sharing import ACCELERATOR_BATCH, Task, check_batch, fit_all
 from amrjax.mixture.status import FEWEST_ISOLATES, from_readings, too_few
 from amrjax.reference import UNKNOWN_ORGANISM, find_drug
-from amrjax.runtime.batching import Batcher
-from amrjax.runtime.chunks import cores, run_all
-from amrjax.runtime.devices import Device
-
-_ACCELERATOR_BATCH = 256  # fits; a smaller screen stays on the CPU unless a device is named
+from amrjax.runtime.devices import Device, find_devices
 
 
 def screen_mdr(
@@ -59,7 +56,8 @@ def screen_mdr(
     across_classes : bool
         Whether to leave out pairs of the same drug class.
     device : str or jax.Device, optional
-        By default, JAX's own for 256 fits or more, and the CPU for fewer.
+        By default, all of JAX's own for 256 fits or more, and the CPU for fewer. ``"gpu"`` shares the
+        fits among every local GPU.
     batch : int, optional
         How many fits run together under ``vmap``. By default 1 on a CPU, where each core takes its own
         fits, and 256 elsewhere.
@@ -75,51 +73,79 @@ def screen_mdr(
     ['AMP', 'CHL', 'ok']
     """
     settings = Settings.of(priors, chains, warmup, draws, seed, precision)
-    runner = settings.runner(device)
-    batch = None if batch is None else options.whole_number("batch", batch, 1, 1024)
-    table, strata = stratify(isolates, by, reserved=RESERVED)
-    readings = readings_of(
-        table, [d for d in mic_drugs(table) if table[f"{d}_mic"].notna().any()] if drugs is None else drugs
-    )
-    pairs = _pairs(readings, options.flag("across_classes", across_classes))
-    # Categories keep the strata in their order, which for periods is that of time.
-    labels = {
-        name: pd.Series(pd.Categorical(column, column.dropna().unique()).take(strata.codes))
-        for name, column in strata.labels.items()
-        if name != "organism"
-    }
-    groups = group({"organism": species_of(table), **labels}, len(table))
-    outcomes, texts = list(_sorted_out(groups, readings, pairs)), groups.texts()
+    devices, batch = find_devices(device), check_batch(batch)
+    screening = Screening.of(isolates, drugs, by, across_classes)
+    tasks = screening.tasks()
+    if device is None and len(tasks) < ACCELERATOR_BATCH:
+        device, devices = "cpu", find_devices("cpu")
+    fitted = [
+        # One bad fit never stops the screen, and its row says why.
+        Outcome.of(pair, Fit.unsampled(pair, "not_converged", f"The fit failed: {found}"))
+        if isinstance(found, Exception)
+        else found
+        for (pair, _), found in zip(tasks, fit_all(tasks, settings, devices, batch, progress), strict=True)
+    ]
+    return screening.result(fitted, settings, device, progress)
 
-    due = [i for i, outcome in enumerate(outcomes) if not outcome.row["status"]]
-    if device is None and len(due) < _ACCELERATOR_BATCH:
-        runner = settings.runner("cpu")
-    batch = batch or (1 if runner.device.platform == "cpu" else _ACCELERATOR_BATCH)
-    batcher = Batcher(batch * settings.effort.chains) if batch > 1 else None
-    # With fewer fits than cores, the chains fill the rest.
-    shared = replace(runner, threads=max(1, cores() // max(len(due), 1)), batcher=batcher)
 
-    def fit(place: int) -> Outcome:
-        pair = outcomes[place].pair
-        assert pair is not None
-        with batcher.task() if batcher else nullcontext():
-            try:
-                return Outcome.of(pair, fit_pair(pair, settings, shared, texts[place // len(pairs)], False))
-            except Exception as error:  # one bad fit never stops the screen, and its row says why
-                return Outcome.of(pair, Fit.unsampled(pair, "not_converged", f"The fit failed: {error}"))
+@dataclass(frozen=True)
+class Screening:
+    """A screen before its fits: each group's pairs as counts, with a status where nothing is to sample."""
 
-    # Twice a batch of fits are under way, so that quick ones can be batched apart from slow ones.
-    fitted = run_all(fit, due, title="Fitting", progress=progress, threads=2 * batch if batcher else None)
-    for place, outcome in zip(due, fitted, strict=True):
-        outcomes[place] = outcome
-    rows = pd.DataFrame([outcome.row for outcome in outcomes], columns=COLUMNS)
-    rows = groups.beside(np.arange(len(rows)) // len(pairs), dict(rows.items()))
-    return Screen(
-        rows.copy(),
-        rows,
-        outcomes,
-        lambda pair, place: fit_pair(pair, settings, runner, texts[place // len(pairs)], progress),
-    )
+    groups: Strata
+    outcomes: list[Outcome]  # each group's pairs in turn
+
+    @classmethod
+    def of(cls, isolates: Any, drugs: Sequence[str] | None, by: Any, across_classes: bool) -> "Screening":
+        table, strata = stratify(isolates, by, reserved=RESERVED)
+        if drugs is None:
+            drugs = [drug for drug in mic_drugs(table) if table[f"{drug}_mic"].notna().any()]
+        readings = readings_of(table, drugs)
+        pairs = _pairs(readings, options.flag("across_classes", across_classes))
+        # Categories keep the strata in their order, which for periods is that of time.
+        labels = {
+            name: pd.Series(pd.Categorical(column, column.dropna().unique()).take(strata.codes))
+            for name, column in strata.labels.items()
+            if name != "organism"
+        }
+        groups = group({"organism": species_of(table), **labels}, len(table))
+        return cls(Strata(groups.labels, np.empty(0, np.intp)), list(_sorted_out(groups, readings, pairs)))
+
+    @property
+    def _group(self) -> np.ndarray:
+        """Each row's group."""
+        return np.repeat(np.arange(len(self.groups.labels)), len(self.outcomes) // len(self.groups.labels))
+
+    def _labels(self) -> list[tuple[str, ...]]:
+        return list(map(self.groups.texts().__getitem__, self._group.tolist()))
+
+    def tasks(self) -> list[Task]:
+        """Return the fits that are due."""
+        rows = zip(self.outcomes, self._labels(), strict=True)
+        return [Task(each.pair, label) for each, label in rows if each.pair and not each.row["status"]]
+
+    def result(
+        self, fitted: list[Outcome], settings: Settings, device: str | Device | None, progress: bool | None
+    ) -> Screen:
+        """Assemble the screen from the outcomes of `tasks`. The other arguments serve `Screen.fit`."""
+        found = iter(fitted)
+        outcomes = [each if each.row["status"] else next(found) for each in self.outcomes]
+        rows = pd.DataFrame([outcome.row for outcome in outcomes], columns=COLUMNS)
+        rows = self.groups.beside(self._group, dict(rows.items()))
+        return Screen(
+            rows.copy(), rows, outcomes, partial(_refit, self._labels(), settings, device, progress)
+        )
+
+
+def _refit(
+    labels: list[tuple[str, ...]],
+    settings: Settings,
+    device: str | Device | None,
+    progress: bool | None,
+    pair: Pair,
+    row: int,
+) -> Fit:
+    return fit_pair(pair, settings, settings.runner(device), labels[row], progress)
 
 
 def _pairs(readings: list[Readings], across_classes: bool) -> list[tuple[int, int]]:
