@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -12,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 import amrjax
-from amrjax.errors import InputError, InputWarning, suggest
+from amrjax.errors import InputError, InputWarning
 
 By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Stratify by this column. Repeatable.")]
 Output = Annotated[
@@ -75,29 +76,35 @@ class Source(File):
     def isolates(self) -> Any:
         only_with("--breakpoints", self.breakpoints, {"--guideline": self.guideline, "--site": self.site})
         only_with("--first-isolates", self.first_isolates, {"--episode-days": self.episode_days != 365})
-        table = self.apply(amrjax.read)
-        read = len(table)
-        if self.breakpoints is not None:
-            table = amrjax.interpret(table, self.breakpoints, guideline=self.guideline, site=self.site)
-        if self.first_isolates is not None:
-            table = amrjax.first_isolates(table, method=self.first_isolates, episode_days=self.episode_days)
-        if self.drop_contaminants:
-            table = amrjax.drop_contaminants(table)
-        if self.top is not None:
-            table = amrjax.top_organisms(table, self.top)
-        if self.organism is not None:
-            table = _of_taxon(table, self.organism)
-        if len(table) < read:
-            typer.echo(f"Kept {len(table):,} of {read:,} isolates.", err=True)
+        from amrjax.isolates.choosing import Selection
+
+        breakpoints = {"breakpoints": self.breakpoints, "guideline": self.guideline, "site": self.site}
+        first = {"method": self.first_isolates, "episode_days": self.episode_days}
+        selection = Selection(
+            breakpoints=None if self.breakpoints is None else breakpoints,
+            first_isolates=None if self.first_isolates is None else first,
+            drop_contaminants={} if self.drop_contaminants else None,
+            top_organisms=self.top,
+            organism=self.organism,
+        )
+        read = self.apply(amrjax.read)
+        table, _ = selection.apply(read)
+        if len(table) < len(read):
+            typer.echo(f"Kept {len(table):,} of {len(read):,} isolates.", err=True)
         return table
 
 
-def _of_taxon(table: Any, name: str) -> Any:
-    present = table["organism"].unique().tolist() if "organism" in table else []
-    taxon = getattr(amrjax.reference.find_organism(name), "name", name)
-    if not (kept := [each for each in present if taxon in (each, *amrjax.reference.taxa(each))]):
-        raise InputError(f"The table has no isolates of {name!r}.{suggest(name, present)}")
-    return table[table["organism"].isin(kept)]
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Print warnings without their source lines, and turn bad input into one message and status 2."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", InputWarning)
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        try:
+            yield
+        except InputError as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(2) from None
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -108,14 +115,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def run(**given: Any) -> None:
         source = first.annotation(**{field.name: given.pop(field.name) for field in fields(first.annotation)})
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", InputWarning)
-            warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
-            try:
-                function(source, **given)
-            except InputError as error:
-                typer.echo(f"Error: {error}", err=True)
-                raise typer.Exit(2) from None
+        with plain_messages():
+            function(source, **given)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (file, *own, *shared)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +23,12 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
-def load(source: Source, score: Score, sheet: str | None = None) -> Sheet:
+def load(
+    source: Source,
+    score: Score,
+    sheet: str | None = None,
+    parquet: Callable[[Any], pd.DataFrame] = pd.read_parquet,
+) -> Sheet:
     """Load a path or DataFrame. ``score`` says how much a row looks like the header."""
     if isinstance(source, pd.DataFrame):
         return Sheet(source)
@@ -30,10 +36,14 @@ def load(source: Source, score: Score, sheet: str | None = None) -> Sheet:
         raise InputError(f"Expected a file's path or a pandas DataFrame, not {type(source).__name__}.")
     path = Path(source).expanduser()
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            # Parquet is read from the file itself, so that columns can be passed over.
+            if file.peek(4).startswith(b"PAR1") and file.seekable():
+                return Sheet(parquet(file))
+            data = file.read()
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
         if data.startswith(b"PAR1"):
-            return Sheet(pd.read_parquet(pa.BufferReader(data)))
+            return Sheet(parquet(pa.BufferReader(data)))
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _workbook(data, score, sheet)
         # The first accent may be on the last line, but there is no need to look far beyond it.

@@ -61,6 +61,7 @@ class Findings:
 
     layout: str = ""
     rows: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)  # rows that are not isolates, by reason
     has_results: bool = False
     read_before: bool = False
     columns: dict[str, str] = field(default_factory=dict)

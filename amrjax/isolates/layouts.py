@@ -73,6 +73,11 @@ class Layout:
         return any(_match(entries, header) for entries in self._each("per_test"))
 
 
+def any_layout() -> Layout:
+    """Every layout at once, for a header that comes without its table."""
+    return Layout(tuple(range(len(_described()))))
+
+
 @lru_cache(maxsize=256)
 def layout_of(headers: tuple[str, ...]) -> Layout:
     """The layout that a table with these headers has."""

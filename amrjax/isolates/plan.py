@@ -92,7 +92,8 @@ def _pick_roles(plan: Plan, frame: Columns, free: list[Hashable]) -> dict[str, l
     return ties
 
 
-def _named_drug(plan: Plan, header: str, aliases: Aliases) -> DrugColumn:
+def named_drug(plan: Plan, header: str, aliases: Aliases) -> DrugColumn:
+    """The drug that a header would name, known or not."""
     whole = aliases.drug(header.strip())
     name, holds, system = layouts.drug_header(plan.layout, header)
     # The user may have aliased the whole header, suffix and all.
@@ -107,7 +108,7 @@ def _follow(plan: Plan, said: dict[Hashable, str], aliases: Aliases) -> None:
             if plan.roles.setdefault(meaning, column) != column:
                 raise InputError(f"columns= makes both {plan.roles[meaning]!r} and {column!r} the {meaning}.")
         else:
-            drug, holds = _named_drug(plan, meaning, aliases)
+            drug, holds = named_drug(plan, meaning, aliases)
             if not drug.known and fold(meaning) != fold(str(column)) and suggest(meaning, ROLES):
                 raise InputError(
                     f"columns= calls {column!r} {meaning!r}, which is not a role or a known drug."
@@ -132,7 +133,7 @@ def make_plan(
         plan, said | {name: "other" for name in memo.untouched if name in frame and name not in said}, aliases
     )
     free = [name for name in frame if name not in said and str(name) not in plan.untouched]
-    named = {name: _named_drug(plan, str(name), aliases) for name in free}
+    named = {name: named_drug(plan, str(name), aliases) for name in free}
     for name, column in named.items():
         if column.drug.known or column.drug.aliased or ambiguity(column.drug.stem):
             plan.drugs[name] = column

@@ -20,7 +20,7 @@ from amrjax.isolates.names import Aliases, organism_name
 from amrjax.isolates.plan import Plan, header_score, make_plan
 from amrjax.isolates.results import has_categories
 from amrjax.isolates.roles import apply_roles
-from amrjax.isolates.sheets import as_text, as_values
+from amrjax.isolates.sheets import Sheet, as_text, as_values
 from amrjax.isolates.values import fold
 from amrjax.isolates.wide import read_wide
 
@@ -111,12 +111,20 @@ def examine(
     if dayfirst not in (None, True, False):
         raise InputError(f"dayfirst= is True, False or None, not {dayfirst!r}.")
     known = Aliases.of(aliases)
-    sheet = load(source, partial(header_score, columns=columns or {}), page).without_footer(organism_name)
+    sheet = load(source, partial(header_score, columns=columns or {}), page)
+    return examine_sheet(sheet, columns or {}, known, dayfirst)
+
+
+def examine_sheet(
+    sheet: Sheet, columns: Mapping[str, str], known: Aliases, dayfirst: bool | None
+) -> tuple[pd.DataFrame, Findings]:
+    """Do the work of `examine` on a table that is loaded already."""
+    sheet = sheet.without_footer(organism_name)
     findings, memo = Findings(rows=len(sheet.frame), notes=list(sheet.notes)), memo_of(sheet.frame)
     frame = sheet.columns()
     # Names were reported when the table was first read. Concatenating loses the memo, but not the types.
     findings.read_before = "amrjax" in sheet.frame.attrs or any(map(has_categories, frame.values()))
-    plan = make_plan(frame, columns or {}, known, memo, findings)
+    plan = make_plan(frame, columns, known, memo, findings)
     findings.layout = f"{plan.layout.name.split(',')[0]}, {'long' if plan.is_long else 'wide'}"
     findings.columns = dict.fromkeys(map(str, frame), "kept as it is")
     findings.columns |= {str(name): role for role, name in plan.roles.items()}

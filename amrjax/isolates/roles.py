@@ -107,6 +107,7 @@ def _isolates(
         empty = rows_where(pd.DataFrame(frame, copy=False), pd.isna, organism_at)
     if not sterile and not empty.size:
         return None
+    findings.left_out = {"No growth": int(cells.counts[sterile].sum()), "Empty row": empty.size}
     if sterile:
         spelled = some([repr(cells.texts[at]) for at in sterile])
         findings.notes.append(

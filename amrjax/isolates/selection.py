@@ -32,7 +32,7 @@ def required(table: pd.DataFrame, role: str, step: str) -> pd.Series:
     return table[role]
 
 
-def _kept(table: pd.DataFrame, keep: np.ndarray) -> pd.DataFrame:
+def kept_rows(table: pd.DataFrame, keep: np.ndarray) -> pd.DataFrame:
     """``table[keep]``, with the columns shared among threads."""
     rows, columns = np.flatnonzero(keep), [column for _, column in table.items()]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -158,7 +158,7 @@ def first_isolates(
         first = _new_phenotypes(table, order, first)
     alone[order[first]] = True
     warn(notes)
-    return _kept(table, alone)
+    return kept_rows(table, alone)
 
 
 def _stable_order(keys: np.ndarray) -> np.ndarray:
@@ -197,7 +197,7 @@ def top_organisms(isolates: Source, n: int = 10) -> pd.DataFrame:
     if not ranked:
         raise InputError("No isolate has a known organism, so none is the commonest.")
     top = {name for _, name in ranked[:n]}
-    return _kept(table, cells.spread([name in top for name in cells.texts]))
+    return kept_rows(table, cells.spread([name in top for name in cells.texts]))
 
 
 def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd.DataFrame:
@@ -231,4 +231,4 @@ def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd
     cells = Cells.of(required(table, "organism", "drop_contaminants"))
     flagged = {name for name in cells.texts if (found := known_organism(name)) and found.contaminant}
     stays = [name not in flagged or not spared.isdisjoint(taxa(name)) for name in cells.texts]
-    return _kept(table, cells.spread(stays))
+    return kept_rows(table, cells.spread(stays))

@@ -1,0 +1,154 @@
+"""Keep the rows whose cells have certain values, or lie in a range."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amrjax import options
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.cells import Cells, text_of
+from amrjax.isolates.choosing import Step, members
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.findings import some, warn
+from amrjax.isolates.selection import kept_rows
+from amrjax.isolates.strata import find_column
+from amrjax.isolates.values import fold, is_blank
+from amrjax.reference import UNKNOWN_ORGANISM
+
+_KEYS = ("values", "exclude", "min", "max", "keep_blank")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """One column's rule. The values of a ``private`` column are never spelled out in its steps."""
+
+    column: str
+    values: tuple[str, ...]
+    exclude: tuple[str, ...]
+    low: float | date | None
+    high: float | date | None
+    keep_blank: bool
+    private: bool
+
+    @classmethod
+    def of(cls, column: str, rule: Any, *, private: bool = False) -> "Filter":
+        """Check a value, a list of values, or a table of `_KEYS`."""
+        rule, where = rule if isinstance(rule, Mapping) else {"values": rule}, f"The filter on {column!r}"
+        if unknown := [key for key in rule if key not in _KEYS]:
+            raise InputError(
+                f"{where} has the unknown key {unknown[0]!r}.{suggest(unknown[0], _KEYS)} "
+                f"Its keys are {', '.join(_KEYS)}."
+            )
+        if not rule:
+            raise InputError(f"{where} is empty. Give it one of {', '.join(_KEYS)}.")
+        values, exclude = (_texts(where, rule[key]) if key in rule else () for key in _KEYS[:2])
+        low, high = (_bound(where, rule[key]) if key in rule else None for key in ("min", "max"))
+        comparable = isinstance(low, date) == isinstance(high, date)
+        if low is not None and high is not None and not (comparable and low <= high):
+            raise InputError(f"{where} needs a min and a max of one kind, the lower first: {low}, {high}.")
+        # A blank cannot be shown to be among the values or in the range, nor to be excluded.
+        blank = options.flag("keep_blank", rule.get("keep_blank", rule.keys() == {"exclude"}))
+        return cls(column, values, exclude, low, high, blank, private)
+
+    def describe(self) -> str:
+        """Say which rows are kept."""
+        if self.private:
+            return f"{self.column} is as the config asks"
+        parts = [
+            self.values and f"is {' or '.join(self.values)}",
+            self.exclude and f"is not {' or '.join(self.exclude)}",
+            self.low is not None and f"is at least {self.low}",
+            self.high is not None and f"is at most {self.high}",
+        ]
+        said = " and ".join(part for part in parts if isinstance(part, str))
+        return f"{self.column} {said or ('has any value' if self.keep_blank else 'is filled in')}"
+
+    def judge(self, table: pd.DataFrame, dayfirst: bool | None) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the rows that pass, and those that are blank."""
+        column = table[find_column(table, self.column)]
+        cells = Cells.of(column)
+        blank = np.array([is_blank(text) for text in cells.texts])
+        blank |= np.array(cells.texts, object) == UNKNOWN_ORGANISM
+        listed, excluded = (self._matches(cells, column.name, each) for each in (self.values, self.exclude))
+        blank &= ~(listed | excluded)  # "unknown" is a value like any other to whoever names it
+        passes = (listed if self.values else ~blank) & ~excluded
+        if self.low is not None or self.high is not None:
+            scale = self._scale(cells, blank | ~passes, column, dayfirst)
+            for bound, holds in ((self.low, np.greater_equal), (self.high, np.less_equal)):
+                if bound is not None:
+                    passes &= holds(scale, np.datetime64(bound) if isinstance(bound, date) else bound)
+        return cells.spread(passes), cells.spread(blank)
+
+    def _matches(self, cells: Cells, header: object, values: tuple[str, ...]) -> np.ndarray:
+        found = np.zeros(len(cells.texts), bool)
+        present = [text for text, n in zip(cells.texts, cells.counts, strict=True) if n and text and values]
+        folded = pd.Index(list(map(fold, cells.texts)) if values else [])
+        for value in values:
+            names = [value, *(members(value, present) if header == "organism" else ())]
+            own = folded.isin(list(map(fold, names))) & (cells.counts > 0)
+            found |= own
+            if not own.any():
+                near = "" if self.private else suggest(value, present) or f" It has {_quoted(present)}."
+                message = f"The filter on {self.column!r} names {value!r}, which no row has.{near}"
+                # What is to be excluded, such as quality control, may well be absent this month.
+                if values is self.values:
+                    raise InputError(message)
+                warn([message])
+        return found
+
+    def _scale(self, cells: Cells, skip: np.ndarray, column: pd.Series, dayfirst: bool | None) -> np.ndarray:
+        """Return each text as a calendar day or a number."""
+        if isinstance(self.low, date) or isinstance(self.high, date):
+            kind, days = "dates", parse_dates(Cells(np.arange(len(cells.texts)), cells.texts), dayfirst)
+            if days.values is None:
+                raise InputError(f"The filter on {self.column!r} needs dates: {days.problem}.")
+            scale = days.values.astype("datetime64[D]")
+        elif column.dtype.kind == "M":
+            raise InputError(f"{self.column!r} holds dates. Write its min and max as in 2024-01-31.")
+        else:
+            kind, scale = "numbers", pd.to_numeric(pd.Series(cells.texts), errors="coerce").to_numpy(float)
+        if (bad := np.flatnonzero(pd.isna(scale) & ~skip & (cells.counts > 0))).size:
+            raise InputError(
+                f"The filter on {self.column!r} needs {kind}, but {cells.counts[bad].sum():,} rows hold "
+                f"{_quoted([cells.texts[at] for at in bad])}. Correct them, or list them under exclude."
+            )
+        return scale
+
+
+def _quoted(texts: list[str]) -> str:
+    return some(list(map(repr, texts))) or "only blanks"
+
+
+def _texts(where: str, given: Any) -> tuple[str, ...]:
+    values = given if isinstance(given, list) else [given]
+    if not values or any(isinstance(each, list | Mapping) or not text_of(each) for each in values):
+        raise InputError(f"{where} takes a value or a list of values. For blanks, set keep_blank.")
+    return tuple(map(text_of, values))
+
+
+def _bound(where: str, value: Any) -> Any:
+    if isinstance(value, bool | datetime) or not isinstance(value, int | float | date) or value != value:
+        raise InputError(f"{where} takes numbers, or dates such as 2024-01-31 without quotes, not {value!r}.")
+    return value
+
+
+def apply_filters(
+    table: pd.DataFrame, filters: Sequence[Filter], dayfirst: bool | None = None
+) -> tuple[pd.DataFrame, list[Step]]:
+    """Keep the rows that pass every filter. A row is counted under the first that it fails."""
+    keep, steps = np.ones(len(table), bool), []
+    for each in filters:
+        passes, blank = each.judge(table, dayfirst)
+        for reason, stays in (
+            (f"Kept only where {each.describe()}", passes | blank),
+            (f"Blank {each.column}", ~blank | each.keep_blank),
+        ):
+            before, keep = int(keep.sum()), keep & stays
+            steps.append(Step("filter", reason, before - int(keep.sum()), int(keep.sum())))
+        if not keep.any():
+            raise InputError(f"No isolate is left where {each.describe()}.")
+    return table if keep.all() else kept_rows(table, keep), steps
