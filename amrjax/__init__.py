@@ -21,10 +21,12 @@ _HOMES = {
     "screen_mdr": "mixture",
     "add_periods": "isolates.periods",
     "simulate_mics": "mixture",
+    "run": "batch",
+    "open_run": "batch",
     "example_isolates": "datasets",
     "example_mics": "datasets",
 }
-_PACKAGES = ("coverage", "isolates", "mixture", "reference", "report")
+_PACKAGES = ("batch", "coverage", "isolates", "mixture", "reference", "report")
 
 __all__ = ["InputError", "InputWarning"]
 __all__ += _HOMES

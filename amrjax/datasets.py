@@ -1,10 +1,13 @@
 """Seeded synthetic examples. The rates are invented, and describe no real place."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from amrjax import options
 from amrjax.isolates import read
+from amrjax.isolates.results import CATEGORY_DTYPE
 from amrjax.reference import expected_resistance
 
 _DRUGS = ["AMC", "TZP", "CRO", "MEM", "CIP", "GEN", "TOB", "VAN"]
@@ -25,6 +28,20 @@ _ORGANISMS = {
     "Serratia marcescens": (1, 2, 0, 92, 86, 99, 93, 97, 70, 0),
     "Acinetobacter baumannii": (0.4, 2, 0, 55, 0, 62, 56, 66, 72, 0),
     "Candida albicans": (0.5, 2, 0, 0, 0, 0, 0, 0, 0, 0),
+}
+# Further drugs, each with the one above that it resembles and a power: above 1, it fails more often.
+_RESEMBLING = {
+    **{"AMP": ("AMC", 2.5), "CXM": ("CRO", 1.6), "CTX": ("CRO", 1.0), "CAZ": ("TZP", 1.3)},
+    **{"FEP": ("TZP", 0.9), "IPM": ("MEM", 1.1), "ETP": ("MEM", 1.5), "LVX": ("CIP", 0.9)},
+    **{"AMK": ("TOB", 0.4), "SXT": ("CIP", 1.4), "TEC": ("VAN", 0.8), "LNZ": ("VAN", 0.2)},
+}
+# Each drug's usual log2 MIC, and the chance that it is raised with a resistance plasmid and without.
+_PANEL = {
+    "AMP": (1.0, 0.9, 0.1),
+    "CHL": (2.0, 0.8, 0.04),
+    "TCY": (1.0, 0.85, 0.15),
+    "GEN": (0.0, 0.1, 0.1),
+    "CIP": (0.0, 0.12, 0.12),
 }
 
 
@@ -85,3 +102,82 @@ def example_mics(n: int = 1000, *, seed: int = 0) -> pd.DataFrame:
         panel=(0.5, 64),
         seed=seed,
     )
+
+
+def _mics(rng: np.random.Generator, carriage: np.ndarray, drugs: list[str]) -> dict[str, pd.Categorical]:
+    """Return MICs of isolates that each have this chance of carrying the plasmid."""
+    n, labels = len(carriage), ["<=0.25", "0.5", *(str(2**step) for step in range(8)), ">128"]
+    carries, shared, columns = rng.random(n) < carriage, rng.normal(size=n), {}
+    for drug in drugs:
+        usual, with_plasmid, without = _PANEL[drug]
+        raised = rng.random(n) < np.where(carries, with_plasmid, without)
+        latent = usual - 0.5 + 4.5 * raised + 0.35 * shared + 0.5 * rng.normal(size=n)
+        codes = (np.ceil(latent) + 2).clip(0, len(labels) - 1).astype(np.int8)
+        columns[f"{drug}_mic"] = pd.Categorical.from_codes(codes, labels, ordered=True)
+    return columns
+
+
+def example_surveillance(n: int = 6000, *, hospitals: int = 3, seed: int = 0) -> pd.DataFrame:
+    """Return two years of synthetic isolates from several hospitals, with S/I/R results for 20 drugs.
+
+    *E. coli* also has MICs of three drugs, two of which fail together more often in the second year.
+
+    Examples
+    --------
+    >>> example_surveillance(100).columns[:7].tolist()
+    ['date', 'patient', 'hospital', 'ward', 'specimen_type', 'organism', 'AMC']
+    """
+    from scipy.special import ndtr
+
+    n = options.whole_number("n", n, 1, 100_000_000)
+    hospitals = options.whole_number("hospitals", hospitals, 1, 1_000_000)
+    rng = np.random.default_rng(options.random_seed(seed))
+    names, rates = list(_ORGANISMS), np.array(list(_ORGANISMS.values()))
+    ward, day = rng.choice(len(_WARDS), n, p=list(_WARDS.values())), rng.integers(730, size=n)
+    patient, organism = rng.integers(n, size=n), rng.choice(len(names), n, p=rates[:, 0] / rates[:, 0].sum())
+    hospital, intensive = patient % hospitals, ward == list(_WARDS).index("ICU")
+    frailty = 0.7 * rng.normal(size=n) + 0.3 * intensive + 0.2 * rng.normal(size=hospitals)[hospital]
+    sites = [f"Hospital {number + 1:0{len(str(hospitals))}}" for number in range(hospitals)]
+    table = {
+        "date": np.datetime64("2023-01-01", "s") + day.astype("timedelta64[D]"),
+        "patient": "P" + pd.Series(patient).astype(str).str.zfill(8),
+        "hospital": pd.Index(sites).take(hospital),
+        "ward": pd.Index(list(_WARDS)).take(ward),
+        "specimen_type": pd.Index(["blood", "urine"]).take((rng.random(n) < 0.4).astype(int)),
+        "organism": pd.Categorical.from_codes(organism, names),
+    }
+    drugs = {drug: (drug, 1.0) for drug in _DRUGS} | _RESEMBLING
+    resisted = expected_resistance(names, list(drugs))
+    for i, (drug, (like, power)) in enumerate(drugs.items()):
+        susceptible = ((rates[:, 2 + _DRUGS.index(like)] / 100) ** power * ~resisted[:, i])[organism]
+        fails = ndtr(frailty + 0.7 * rng.normal(size=n)) >= susceptible
+        codes = np.where(rng.random(n) < 0.05, -1, fails * CATEGORY_DTYPE.categories.get_loc("R"))
+        table[drug] = pd.Categorical.from_codes(codes, dtype=CATEGORY_DTYPE)
+    mics = _mics(rng, np.where(day < 365, 0.08, 0.2), ["AMP", "CHL", "GEN"])
+    return read(
+        pd.DataFrame(table | {name: pd.Series(each).where(organism == 0) for name, each in mics.items()})
+    )
+
+
+def example_narms(n: int = 3000, *, seed: int = 0) -> pd.DataFrame:
+    """Return synthetic *Salmonella* MICs in the manner of NARMS. A plasmid spreads from 2015.
+
+    Examples
+    --------
+    >>> example_narms(100).columns.tolist()
+    ['organism', 'Data Year', 'AMP_mic', 'CHL_mic', 'TCY_mic', 'GEN_mic', 'CIP_mic']
+    """
+    n = options.whole_number("n", n, 1, 100_000_000)
+    rng = np.random.default_rng(options.random_seed(seed))
+    year = np.sort(rng.integers(2005, 2020, size=n))
+    mics = _mics(rng, np.where(year < 2015, 0.08, 0.25), list(_PANEL))
+    return read(pd.DataFrame({"organism": "Salmonella enterica", "Data Year": year, **mics}))
+
+
+# What a config may name as its input.
+EXAMPLES: dict[str, Callable[..., pd.DataFrame]] = {
+    "isolates": example_isolates,
+    "mics": example_mics,
+    "surveillance": example_surveillance,
+    "narms": example_narms,
+}

@@ -2,7 +2,7 @@
 
 import typer
 
-from amrjax.cli import coverage, inputs, mixture
+from amrjax.cli import batch, coverage, inputs, mixture
 
 app = typer.Typer(
     help="Bayesian antimicrobial-resistance inference.",
@@ -13,3 +13,4 @@ app = typer.Typer(
 )
 for _command in (coverage.wisca, coverage.antibiogram, mixture.mdr, mixture.screen, inputs.check):
     app.command()(inputs.command(_command))
+app.command()(batch.run)

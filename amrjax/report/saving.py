@@ -55,6 +55,15 @@ TABLE_SUFFIXES = tuple(_WRITERS)
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
+def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
+    """Return the content of the file that `save_table` would write under one of `TABLE_SUFFIXES`."""
+    safe = TextTable(frame)
+    if frame.columns.nlevels > 1:  # as after a pivot
+        safe.columns = [" ".join(map(label_text, each)).strip() for each in frame.columns]
+    safe.attrs = {name: text for name, text in frame.attrs.items() if isinstance(text, str)}
+    return _WRITERS[suffix](safe)
+
+
 def check_path(path: str | os.PathLike[str], *, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> Path:
     """Return ``path`` if a file can be written there, without writing one.
 
@@ -121,12 +130,8 @@ def save_table(table: Any, path: str | os.PathLike[str]) -> None:
         raise InputError(
             f"Save a DataFrame, such as result.table or result.format(), not {type(table).__name__}."
         )
-    safe = TextTable(frame)
-    if frame.columns.nlevels > 1:  # as after a pivot
-        safe.columns = [" ".join(map(label_text, each)).strip() for each in frame.columns]
-    safe.attrs = {name: text for name, text in frame.attrs.items() if isinstance(text, str)}
     # Built in full first, so that a table at fault leaves an earlier file as it was.
-    content = _WRITERS[file.suffix.lower()](safe)
+    content = table_bytes(frame, file.suffix.lower())
     try:
         file.write_bytes(content)
     except (OSError, ValueError) as error:

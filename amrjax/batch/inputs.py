@@ -1,0 +1,192 @@
+"""Find a run's files, and read what it needs of them into one table."""
+
+import glob
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from amrjax import options
+from amrjax.batch import keys
+from amrjax.batch.digests import file_hash
+from amrjax.datasets import EXAMPLES
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.choosing import Step
+from amrjax.isolates.files import load
+from amrjax.isolates.findings import Findings, memo_of, some, warn
+from amrjax.isolates.joining import join
+from amrjax.isolates.names import Aliases
+from amrjax.isolates.plan import header_score
+from amrjax.isolates.pruning import read_pruned
+from amrjax.isolates.reading import examine_sheet, no_drugs
+from amrjax.isolates.sheets import Sheet
+from amrjax.isolates.strata import find_column
+from amrjax.isolates.values import fold, plain
+
+_CANONICAL = ("organism", "patient", "date")
+
+
+@dataclass
+class Loaded:
+    """The isolates, each file's record, the rows that were not isolates, and every header that was seen."""
+
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    files: list[dict[str, Any]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)  # each with what it was taken for
+
+    def require(self, name: str, key: str) -> None:
+        """Refuse a column that no file has."""
+        if find_column(self.table, name) is not None:
+            return
+        taken = {role for header, role in self.headers.items() if plain(header) == plain(name)}
+        if name in _CANONICAL:
+            advice = f" Name it with columns = {{ 'its header' = {name!r} }}."
+        else:
+            roles = taken.intersection(_CANONICAL)
+            advice = f" Call it {roles.pop()!r}." if roles else suggest(name, {*self.headers, *self.table})
+        raise InputError(f"The input has no column {name!r}, which is needed for {key}.{advice}")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Files and how to read them, or else the synthetic ``example`` that stands in for them."""
+
+    base: Path
+    patterns: list[str]
+    example: Callable[[], pd.DataFrame] | None
+    columns: dict[str, str]
+    aliases: Aliases
+    rename: dict[str, str]
+    dayfirst: bool | None
+    sheet: str | None
+
+    @classmethod
+    def of(cls, top: Mapping[str, Any], base: Path) -> "Inputs":
+        source, example = top["input"], None
+        if isinstance(source, dict):
+            with keys.within("input"):
+                make = EXAMPLES[options.choice("example", source.get("example"), EXAMPLES)]
+                arguments = keys.filled(source, {"example": keys.REQUIRED, **keys.defaults_of(make)})
+            del arguments["example"]
+            source, example = None, lambda: make(**arguments)
+        columns, rename = (
+            {old: keys.text(f"{key}.{old}", new) for old, new in keys.table(key, top[key]).items()}
+            for key in ("columns", "rename")
+        )
+        if roles := [new for new in rename.values() if plain(new) in _CANONICAL]:
+            raise InputError(f"Say which column is the {roles[0]} under columns, not under rename.")
+        if source == []:
+            raise InputError("input lists no file.")
+        return cls(
+            base,
+            keys.texts("input", source),
+            example,
+            columns,
+            Aliases.of(keys.table("aliases", top["aliases"])),
+            rename,
+            None if top["dayfirst"] is None else options.flag("dayfirst", top["dayfirst"]),
+            None if top["sheet"] is None else keys.text("sheet", top["sheet"]),
+        )
+
+    def find(self, is_output: Callable[[Path], bool]) -> dict[str, str]:
+        """Return each distinct file's name and hash, in the order of the patterns and then of the names."""
+        found: dict[str, str] = {}
+        notes = []
+        for pattern in self.patterns:
+            spelled = str(Path(pattern).expanduser())
+            matches = glob.glob(spelled, root_dir=self.base, recursive=True)
+            matches = [spelled] if (self.base / spelled).is_file() else sorted(matches)
+            files = [name for name in matches if not (self.base / name).is_dir()]
+            if own := [name for name in files if is_output(self.base / name)]:
+                notes.append(f"The input matches amrjax's own outputs, which were not read: {some(own)}.")
+            if len(own) == len(files):
+                near = suggest(pattern, glob.glob(str(Path(spelled).parent / "*"), root_dir=self.base))
+                raise InputError(f"No file matches input {pattern!r}, from {str(self.base)!r}.{near}")
+            for name in (name for name in files if name not in own):
+                if (digest := file_hash(self.base / name)) in found:
+                    notes.append(f"{name} is the same as {found[digest]}, and was counted once.")
+                found.setdefault(digest, name)
+        warn(notes)
+        return {name: digest for digest, name in found.items()}
+
+    def read(self, files: Mapping[str, str], wanted: Collection[str]) -> Loaded:
+        """Read the organism, the drugs, and those of the ``wanted`` columns that there are."""
+        loaded, tables, left_out = Loaded(), {}, Counter[str]()
+        for name, digest in (dict.fromkeys(["synthetic example"]) if self.example else files).items():
+            with keys.within(repr(name)):
+                table, findings = self._examine(name, wanted, loaded.headers)
+                tables[name] = self._narrowed(table, wanted)
+            warn([f"{name}: {line}" for line in findings.summary()])
+            merged = findings.rows - len(table) - sum(findings.left_out.values())
+            left_out.update({**findings.left_out, "Another row of the same isolate, joined to it": merged})
+            loaded.files.append({"path": name, "sha256": digest, "rows": findings.rows})
+        for key, pairs in (("columns", self.columns), ("rename", self.rename)):
+            for pair in pairs.items():
+                if not _applies(pair if key == "columns" else pair[:1], loaded.headers):
+                    near = suggest(pair[0], loaded.headers)
+                    raise InputError(f"{key} names {pair[0]!r}, but no file has such a column.{near}")
+        left = sum(each["rows"] for each in loaded.files)
+        for reason, count in (+left_out).items():
+            left -= count
+            loaded.steps.append(Step("read", reason, count, left))
+        loaded.table = join(tables)
+        return loaded
+
+    def _examine(
+        self, name: str, wanted: Collection[str], headers: dict[str, str]
+    ) -> tuple[pd.DataFrame, Findings]:
+        def parquet(source: Any) -> pd.DataFrame:
+            frame, seen = read_pruned(source, [*wanted, *self.rename], self.columns, self.aliases)
+            headers.update(dict.fromkeys(seen, "") | headers)
+            return frame
+
+        if self.example:
+            sheet = Sheet(self.example())
+        else:
+            sheet = load(self.base / name, lambda row: header_score(row, self.columns), self.sheet, parquet)
+        # Each laboratory has its own headers, so an instruction need not apply to every file.
+        said = {old: new for old, new in self.columns.items() if _applies((old, new), sheet.frame.columns)}
+        if len(said) > 1:
+            present = set(map(fold, map(str, sheet.frame.columns)))
+            meant = {new for old, new in said.items() if fold(old) in present}
+            said = {old: new for old, new in said.items() if fold(old) in present or new not in meant}
+        table, findings = examine_sheet(sheet, said, self.aliases, self.dayfirst)
+        if not findings.has_results:
+            raise InputError(no_drugs(table, findings))
+        headers.update(findings.columns)
+        return table, findings
+
+    def _narrowed(self, table: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
+        """Keep the drugs and what is wanted, the latter under the config's spelling."""
+        memo = memo_of(table)
+        kept = {
+            name: column
+            for name, column in table.items()
+            if str(name) not in memo.not_drugs
+            or name == "organism"
+            or (name in _CANONICAL and name in wanted)
+        }
+        labels = []
+        for name in wanted:
+            sources = [name, *(old for old, new in self.rename.items() if plain(new) == plain(name))]
+            headers = list(dict.fromkeys(filter(None, (find_column(table, each) for each in sources))))
+            if len(headers) > 1:
+                raise InputError(f"After rename, both {headers[0]!r} and {headers[1]!r} would be {name!r}.")
+            if headers and (headers[0] in _CANONICAL or str(headers[0]) not in memo.not_drugs):
+                kept[headers[0]] = table[headers[0]]
+            elif headers:
+                kept[name] = table[headers[0]]
+                labels.append(name)
+        narrow = pd.DataFrame(kept, copy=False).reset_index(drop=True)
+        # With its rivals gone, a label must not be taken for a date or a drug when the table is read again.
+        untouched = sorted(set(labels).difference(_CANONICAL))
+        memo._replace(not_drugs=[*memo.not_drugs, *labels], untouched=untouched).attach(narrow)
+        return narrow
+
+
+def _applies(names: Collection[str], headers: Collection[Any]) -> bool:
+    return not {fold(str(header)) for header in headers}.isdisjoint(map(fold, names))

@@ -1,0 +1,53 @@
+"""Keep patients' identifiers out of every output."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from amrjax.errors import InputError
+from amrjax.isolates.layouts import any_layout, roles_of
+from amrjax.isolates.values import plain
+
+WITHHELD = "(withheld)"
+_ROLES = {"patient", "isolate", "specimen"}
+_PERSONAL = re.compile(
+    r"(patient|first|last|family|given|sur|fore|full)?name|dob|birthdate|dateofbirth|ssn|patientsource"
+    r"|(patient|home|street)?address|(tele)?phone(number|no)?|email(address)?"
+    r"|(case|encounter|admission|visit|record|chart|insurance)(id|number|no|nr)"
+)
+_QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\\n]|\\.)*)\1""")
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """Tells the columns that identify someone, by the config's ``columns`` and ``rename`` or by header."""
+
+    columns: Mapping[str, str]
+    rename: Mapping[str, str]
+
+    def identifies(self, name: str) -> bool:
+        """Whether a column identifies a patient, or an isolate or specimen that leads to one."""
+        names = {plain(name), *(plain(old) for old, new in self.rename.items() if plain(new) == plain(name))}
+        said = [set(map(plain, pair)) for pair in self.columns.items()]
+        return any(
+            each == "patient"
+            or any(each in pair and pair & _ROLES for pair in said)
+            or (
+                {each, "other"} not in said
+                and bool(_PERSONAL.fullmatch(each) or _ROLES & roles_of(any_layout(), each).keys())
+            )
+            for each in names
+        )
+
+    def check_labels(self, names: Collection[str]) -> None:
+        """Refuse to label results with identifiers."""
+        if found := [name for name in names if self.identifies(name)]:
+            raise InputError(
+                f"{found[0]!r} identifies a patient, isolate or specimen, and no output may hold that. If it "
+                f"does not, say so with columns = {{ {found[0]!r} = 'other' }}."
+            )
+
+
+def without_values(message: str, public: Collection[str]) -> str:
+    """Withhold what a message quotes, unless it is ``public``: a misplaced cell may hold anything."""
+    return _QUOTED.sub(lambda found: found[0] if found[2] in public else WITHHELD, message)

@@ -1,0 +1,41 @@
+"""`amrjax run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import amrjax
+from amrjax.cli.inputs import Progress, plain_messages
+
+
+def run(
+    config: Annotated[Path, Argument(help="A TOML file of inputs and analyses.")],
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Compute on this Dask cluster, as in tcp://host:8786.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the strata, fits and shards, and write nothing.")
+    ] = False,
+    device: Annotated[str | None, Option(help="cpu, gpu or gpu:1. All of JAX's own otherwise.")] = None,
+    progress: Progress = True,
+) -> None:
+    """Run a config's analyses, resuming earlier work, and write tables and a report.
+
+    The exit status is 1 if a shard failed, 2 for bad input or a folder in use, and 3 if the output cannot be
+    written.
+    """
+    from amrjax.batch import IncompleteRun, OutputError
+    from amrjax.runtime.devices import keep_compiled_programs
+
+    keep_compiled_programs()
+    with plain_messages():
+        try:
+            done = amrjax.run(config, scheduler=scheduler, dry_run=dry_run, device=device, progress=progress)
+        except (IncompleteRun, OutputError) as error:
+            if isinstance(error, IncompleteRun):
+                typer.echo(repr(error.run))
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(1 if isinstance(error, IncompleteRun) else 3) from None
+    typer.echo(repr(done))
