@@ -1,6 +1,20 @@
-"""`python -m amrjax`."""
+"""`amrjax` and `python -m amrjax`."""
 
-from amrjax.cli import app
+import gc
+
+
+def main() -> None:
+    """Run the command line, as the whole of this process."""
+    # The libraries make hundreds of thousands of lasting objects. Searching them for cycles, while they are
+    # imported and again at exit, would take longer than a small analysis.
+    gc.set_threshold(100_000)
+    from amrjax.cli import app
+
+    try:
+        app(prog_name="amrjax")
+    finally:
+        gc.freeze()
+
 
 if __name__ == "__main__":
-    app(prog_name="amrjax")
+    main()

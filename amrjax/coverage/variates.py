@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.polynomial import chebyshev, polynomial
+from scipy.special import betaincinv, logit
 
 from amrjax.coverage.bits import exp2, larger, log2, streams, uniform_pair
 from amrjax.runtime.arithmetic import horner
@@ -29,8 +30,6 @@ _WIDEST = 2**0.5  # the spread of Beta(1, 1)
 @cache
 def _quantile_table() -> np.ndarray:
     """Fit the standardised quantile of logit Beta: coefficients as ``[score, spread, balance]`` powers."""
-    from scipy.special import betaincinv, logit  # slow to import, and a stored program needs no table
-
     nodes = chebyshev.chebpts1(_SHAPE_DEGREE + 1)
     spread, balance = (
         x.ravel() for x in np.meshgrid((nodes + 1) / 2 * _WIDEST, (nodes + 1) / 2, indexing="ij")

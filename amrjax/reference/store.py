@@ -17,6 +17,7 @@ F = TypeVar("F", bound=Callable[..., object])
 
 FOLDER_VARIABLE = "AMRJAX_TABLES"
 TABLES = ("drugs", "drug_classes", "organisms", "expected_resistance", "inference_rules", "translations")
+_WORD = re.compile(r"[^\W_]+")
 
 added: dict[str, list[Row]] = {table: [] for table in TABLES}
 _clearers: list[Callable[[], None]] = []
@@ -58,8 +59,9 @@ def clear_caches() -> None:
 
 def words(name: str) -> list[str]:
     """Split a name into lower-case words, without accents or punctuation."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    return re.findall(r"[^\W_]+", plain.casefold())
+    if not name.isascii():
+        name = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return _WORD.findall(name.casefold())
 
 
 def key(name: str) -> str:
