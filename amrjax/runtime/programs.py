@@ -10,6 +10,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache, partial, reduce, wraps
 from hashlib import sha256
 from pathlib import Path
+from threading import RLock
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +22,7 @@ from amrjax.runtime.devices import find_device, program_folder
 
 _LIBRARIES = ("jax", "jaxlib", "numpyro", "numpy", "scipy")
 _IMPORTED = time.time()
+_tracing = RLock()  # NumPyro has one stack of handlers for all threads
 _Stored = tuple[export.Exported, Any]  # a program of flat arrays, and the outline of its result
 
 
@@ -34,12 +36,12 @@ def jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
     @wraps(function)
     def traced(*args: Any, **kwargs: Any) -> Any:
-        folder = program_folder()
-        if folder is not None:
-            # Whatever goes wrong with the cache, tracing anew gives the result, or the real error.
-            with suppress(Exception):
-                return _call_stored(folder, function, args, kwargs)
-        return function(*args, **kwargs)
+        with _tracing:
+            if (folder := program_folder()) is not None:
+                # Whatever goes wrong with the cache, tracing anew gives the result, or the real error.
+                with suppress(Exception):
+                    return _call_stored(folder, function, args, kwargs)
+            return function(*args, **kwargs)
 
     return jax.jit(traced, **options)
 
