@@ -1,6 +1,6 @@
 """What one call of `wisca` worked out, from which each of its outputs is made."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from amrjax.coverage.counts import Counted, regimen_agents
+from amrjax.coverage.draws import Summary
 from amrjax.coverage.evidence import Changes
 from amrjax.coverage.interval import Interval
 from amrjax.coverage.job import Job
@@ -76,7 +77,7 @@ class Analysis:
         """Where the uncovered share is simulated instead, since float32 is coarse near 1 and fine near 0."""
         return self.posterior.coverage > 0.5
 
-    def job(self, summarise: Callable[[np.ndarray], np.ndarray]) -> Job:
+    def job(self, summarise: Summary) -> Job:
         """Return the simulation of the coverage, or of its complement where `flipped`."""
         posterior = self.posterior
         flipped = self.flipped[posterior.pathogens.stratum]
@@ -84,9 +85,7 @@ class Analysis:
         shapes = [np.where(flipped, b, a), np.where(flipped, a, b)]
         return Job(wisca_model, posterior.pathogens.starts, posterior.isolates, shapes, summarise)
 
-    def simulate(
-        self, summarise: Callable[[np.ndarray], np.ndarray], strata: np.ndarray | None = None
-    ) -> np.ndarray:
+    def simulate(self, summarise: Summary, strata: np.ndarray | None = None) -> np.ndarray:
         """Run `job` here."""
         return self.job(summarise).run(self.simulation, strata)
 
@@ -98,7 +97,7 @@ class Analysis:
 
     def draws(self, strata: np.ndarray) -> np.ndarray:
         """Return ``[strata, regimens, draws]``, NaN where there is no estimate."""
-        values = self.simulate(lambda draws: draws, strata).astype(float)
+        values = self.simulate(np.asarray, strata).astype(float)
         np.subtract(1, values, out=values, where=self.flipped[strata, :, None])
         values[self.posterior.withheld[strata]] = np.nan
         return values

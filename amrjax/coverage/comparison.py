@@ -9,6 +9,7 @@ import pandas as pd
 from amrjax import options, report
 from amrjax.coverage import differences
 from amrjax.coverage.analysis import Analysis
+from amrjax.coverage.draws import Draws, share
 from amrjax.coverage.interval import Interval
 from amrjax.coverage.job import Job
 from amrjax.coverage.model import difference_model
@@ -58,9 +59,8 @@ class _Summary:
     interval: Interval
     margin: float
 
-    def __call__(self, draws: np.ndarray) -> np.ndarray:
-        better, within = draws > _NOTICEABLE, draws >= -self.margin - _NOTICEABLE
-        chances = np.stack([better.mean(axis=-1), within.mean(axis=-1)], axis=-1)
+    def __call__(self, draws: Draws) -> np.ndarray:
+        chances = np.stack([share(draws, low) for low in (_NOTICEABLE, -self.margin - _NOTICEABLE)], axis=-1)
         return np.concatenate([self.interval.both_tails(draws), chances], axis=-1)
 
 

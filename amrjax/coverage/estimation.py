@@ -20,7 +20,7 @@ from amrjax.coverage.simulate import Simulation
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
 from amrjax.isolates.strata import find_column
-from amrjax.runtime.devices import Device, find_device
+from amrjax.runtime.devices import Device, find_devices
 from amrjax.runtime.keys import label_keys
 
 _MOST_DRAWS = 50_000_000  # simulations x regimens: one stratum's draws are held at once
@@ -77,7 +77,7 @@ def wisca(
     seed : int
         With a stratum's label and its own data, this fixes its interval.
     device : str or jax.Device, optional
-        ``"cpu"``, ``"gpu"`` or ``"gpu:1"``. JAX's default otherwise.
+        ``"cpu"``, ``"gpu"`` for all GPUs, or ``"gpu:1"``. Otherwise JAX's default, or the CPU for small work.
     progress : bool, optional
         Whether long work shows a progress bar. By default it does on a terminal.
 
@@ -157,12 +157,13 @@ class Plan:
     prior: Any
     prior_weight: float
     seed: int
-    device: Device
+    device: str | Device | None
     progress: bool | None
 
     def __post_init__(self) -> None:
         self.simulations = options.whole_number("simulations", self.simulations, 2, 10_000_000)
-        self.seed, self.device = options.random_seed(self.seed), find_device(self.device)
+        self.seed = options.random_seed(self.seed)
+        find_devices(self.device)  # which of them runs is settled once the work is counted
         self.prior_weight = options.proportion("prior_weight", self.prior_weight, closed=True)
         if options.flag("pool", self.pool) and (self.prior is not None or not self.rules.calibrated):
             raise InputError(

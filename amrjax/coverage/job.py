@@ -1,23 +1,23 @@
 """A simulation that is still to run, here or on another machine."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from amrjax.coverage.draws import Summary
 from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.step import Model
 
 
 @dataclass(frozen=True)
 class Job:
     """The arguments of `Simulation.run`: posterior shapes, and nothing of any one isolate."""
 
-    model: Callable[..., Any]
+    model: Model
     starts: np.ndarray  # [strata + 1], each stratum's first pathogen
     isolates: np.ndarray  # [pathogens]
     shapes: list[np.ndarray]  # each [pathogens, regimens]
-    summarise: Callable[[Any], np.ndarray]
+    summarise: Summary
 
     def run(self, simulation: Simulation, strata: np.ndarray | None = None) -> np.ndarray:
         """Return the summaries of ``strata``, or of all."""

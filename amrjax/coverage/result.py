@@ -11,6 +11,7 @@ import pandas as pd
 from amrjax import options, report
 from amrjax.coverage.analysis import Analysis
 from amrjax.coverage.comparison import Comparison, Contrast
+from amrjax.coverage.draws import share
 from amrjax.coverage.notes import write_notes
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.slab import Regimen
@@ -189,7 +190,7 @@ class Coverage(Printable):
         """
         target, analysis = options.proportion("target", target), self._analysis
         either = analysis.simulate(
-            lambda draws: np.stack([draws >= target, draws <= 1 - target], axis=2).mean(axis=-1)
+            lambda draws: np.stack([share(draws, low=target), share(draws, high=1 - target)], axis=-1)
         )
         chance = np.where(analysis.flipped, either[..., 1], either[..., 0])
         table = self._table.copy()

@@ -1,5 +1,7 @@
 """Each stratum's running sums over its blocks of pathogens, kept on the host or on an accelerator."""
 
+from typing import TypeVar
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -7,6 +9,7 @@ from jax import Array
 from amrjax.coverage.packing import Run
 from amrjax.runtime.programs import jit
 
+Values = TypeVar("Values", np.ndarray, Array)
 Sums = tuple[Array, Array]  # weighted [rows, regimens, draws] and total [rows, 1, draws]
 
 
@@ -22,8 +25,7 @@ class HostSums:
                 sums[stratum : stratum + length] += rows[row : row + length]
 
     def draws(self) -> np.ndarray:
-        weighted, total = self._sums
-        return np.divide(weighted, total, out=weighted)
+        return _ratio(*self._sums)
 
 
 class DeviceSums:
@@ -56,8 +58,10 @@ def _with_run(sums: Sums, step: Sums, run: Array) -> Sums:
     return weighted, total
 
 
-def _ratio(weighted: Array, total: Array) -> Array:
-    return weighted / total
+def _ratio(weighted: Values, total: Values) -> Values:
+    """Divide as XLA does, so that the host rounds alike. NumPy's array is overwritten."""
+    weighted *= 1 / total
+    return weighted
 
 
 _start = jit(_zeros, static_argnums=(0, 1, 2))

@@ -127,5 +127,7 @@ def find_pathogens(
 def tally_isolates(table: pd.DataFrame, strata: Strata, needed: list[str]) -> Tally:
     """Group a canonical table. Drugs beyond those ``needed`` serve as surrogates and reveal cascades."""
     pathogens, pathogen = find_pathogens(table, strata)
-    order, drugs = _in_order(pathogen), sorted({*needed, *category_drugs(table)})
-    return Tally(pathogens, {drug: category_codes(table, drug).take(order) for drug in drugs})
+    codes = {drug: table[drug].array.codes for drug in category_drugs(table)}
+    codes |= {drug: category_codes(table, drug) for drug in sorted(needed) if drug not in codes}
+    order = _in_order(pathogen)
+    return Tally(pathogens, {drug: codes[drug].take(order) for drug in sorted(codes)})

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,13 @@ def letter_codes(letters: np.ndarray) -> tuple[np.ndarray, pd.Index]:
         if (rare := codes.find(_UNSEEN)) < 0:
             break
         present.append(data[rare])
-    return np.frombuffer(codes, np.int8), pd.Index([LETTERS[byte] for byte in present], dtype=str)
+    return np.frombuffer(codes, np.int8), _letter_index(bytes(present))
+
+
+@lru_cache
+def _letter_index(letters: bytes) -> pd.Index:
+    """Making an index takes longer than coding a few thousand rows, and most columns share one."""
+    return pd.Index([LETTERS[byte] for byte in letters], dtype=str)
 
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

@@ -47,7 +47,8 @@ class Strata:
 
     def beside(self, stratum: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
         """Return a table of ``columns``, led by the labels of each row's ``stratum``."""
-        return self.labels.take(stratum).reset_index(drop=True).assign(**columns)
+        labels = self.labels.take(stratum).reset_index(drop=True)
+        return pd.DataFrame({**dict(labels.items()), **columns})
 
 
 def stratify(isolates: Any, by: Any, *, reserved: Sequence[str] = ()) -> tuple[pd.DataFrame, Strata]:
