@@ -94,6 +94,8 @@ class Folder:
         if foreign := [
             repr(name) for name in names if name not in ours and os.path.lexists(self.path / name)
         ]:
+            if (record := self.path / RECORD).is_file() and b'"format_version"' in record.read_bytes():
+                read_versioned(record)  # a later amrjax's folder is refused as that
             raise InputError(
                 f"Will not replace {some(foreign)} in {str(self.path)!r}: amrjax did not write it, or it "
                 "was edited since. Move it away, or choose another output."

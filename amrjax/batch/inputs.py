@@ -18,6 +18,7 @@ from amrjax.isolates.choosing import Step
 from amrjax.isolates.files import load
 from amrjax.isolates.findings import Findings, memo_of, some, warn
 from amrjax.isolates.joining import join
+from amrjax.isolates.layouts import ROLES
 from amrjax.isolates.names import Aliases
 from amrjax.isolates.plan import header_score
 from amrjax.isolates.pruning import read_pruned
@@ -124,11 +125,11 @@ class Inputs:
             merged = findings.rows - len(table) - sum(findings.left_out.values())
             left_out.update({**findings.left_out, "Another row of the same isolate, joined to it": merged})
             loaded.files.append({"path": name, "sha256": digest, "rows": findings.rows})
-        for key, pairs in (("columns", self.columns), ("rename", self.rename)):
-            for pair in pairs.items():
-                if not _applies(pair if key == "columns" else pair[:1], loaded.headers):
-                    near = suggest(pair[0], loaded.headers)
-                    raise InputError(f"{key} names {pair[0]!r}, but no file has such a column.{near}")
+        headers = [_header(*pair) for pair in self.columns.items()]
+        for key, named in (("columns", headers), ("rename", list(self.rename))):
+            if absent := [header for header in named if not _has(loaded.headers, header)]:
+                near = suggest(absent[0], loaded.headers)
+                raise InputError(f"{key} names {absent[0]!r}, but no file has such a column.{near}")
         left = sum(each["rows"] for each in loaded.files)
         for reason, count in (+left_out).items():
             left -= count
@@ -149,11 +150,7 @@ class Inputs:
         else:
             sheet = load(self.base / name, lambda row: header_score(row, self.columns), self.sheet, parquet)
         # Each laboratory has its own headers, so an instruction need not apply to every file.
-        said = {old: new for old, new in self.columns.items() if _applies((old, new), sheet.frame.columns)}
-        if len(said) > 1:
-            present = set(map(fold, map(str, sheet.frame.columns)))
-            meant = {new for old, new in said.items() if fold(old) in present}
-            said = {old: new for old, new in said.items() if fold(old) in present or new not in meant}
+        said = dict(pair for pair in self.columns.items() if _has(sheet.frame.columns, _header(*pair)))
         table, findings = examine_sheet(sheet, said, self.aliases, self.dayfirst)
         if not findings.has_results:
             raise InputError(no_drugs(table, findings))
@@ -188,5 +185,10 @@ class Inputs:
         return narrow
 
 
-def _applies(names: Collection[str], headers: Collection[Any]) -> bool:
-    return not {fold(str(header)) for header in headers}.isdisjoint(map(fold, names))
+def _header(key: str, value: str) -> str:
+    """Return the header in an entry of ``columns``, where a role may stand first."""
+    return value if key in ROLES and value not in (*ROLES, "other") else key
+
+
+def _has(headers: Collection[Any], name: str) -> bool:
+    return fold(name) in {fold(str(header)) for header in headers}

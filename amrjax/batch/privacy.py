@@ -14,6 +14,7 @@ _PERSONAL = re.compile(
     r"(patient|first|last|family|given|sur|fore|full)?name|dob|birthdate|dateofbirth|ssn|patientsource"
     r"|(patient|home|street)?address|(tele)?phone(number|no)?|email(address)?"
     r"|(case|encounter|admission|visit|record|chart|insurance)(id|number|no|nr)"
+    r"|(patient|subject|person)(key|hash|ref|uu?id|pseudo.*)|pseudonym.*|pid|uhid"
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\\n]|\\.)*)\1""")
 

@@ -70,7 +70,7 @@ class Filter:
     def judge(self, table: pd.DataFrame, dayfirst: bool | None) -> tuple[np.ndarray, np.ndarray]:
         """Mark the rows that pass, and those that are blank."""
         column = table[find_column(table, self.column)]
-        cells = Cells.of(column)
+        cells = Cells.of(column.dt.tz_localize(None).dt.normalize() if column.dtype.kind == "M" else column)
         blank = np.array([is_blank(text) for text in cells.texts])
         blank |= np.array(cells.texts, object) == UNKNOWN_ORGANISM
         listed, excluded = (self._matches(cells, column.name, each) for each in (self.values, self.exclude))

@@ -61,6 +61,9 @@ def _instructions(columns: Mapping[str, str], frame: Columns) -> dict[Hashable, 
     for pair in columns.items():
         key, value = map(str, pair)
         found = [present.get(each, present.get(fold(each))) for each in (key, value)]
+        # {"MRN": "patient"} does not say that a column named patient is the drug MRN.
+        if found[0] is None and value in WIDE_ROLES and key not in ROLES:
+            found[1] = None
         if found[1] is not None and (found[0] is None or (key in ROLES and value not in (*ROLES, "other"))):
             said[found[1]] = key
         elif found[0] is not None:

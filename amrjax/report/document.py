@@ -1,9 +1,10 @@
 """A run's report as one HTML file, which needs no network."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from amrjax.isolates.findings import counted
 from amrjax.report.listings import Section, in_words
@@ -12,8 +13,8 @@ from amrjax.report.text import visible
 _MOST_LINES = 40  # of files, warnings or failures; run.json has them all
 
 
-def render_report(record: Mapping[str, Any], sections: Sequence[tuple[Mapping[str, Any], Section]]) -> bytes:
-    """Return the page for the content of ``run.json``, and each finished analysis's entry and section."""
+@cache
+def _template() -> Template:
     templates = Environment(
         loader=PackageLoader("amrjax.report"),
         autoescape=True,
@@ -21,18 +22,18 @@ def render_report(record: Mapping[str, Any], sections: Sequence[tuple[Mapping[st
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "counted": counted,
-        "thousands": "{:,}".format,
-        "visible": visible,
-        "in_words": in_words,
-    }
+    templates.filters.update(counted=counted, thousands="{:,}".format, visible=visible, in_words=in_words)
+    return templates.get_template("report.html")
+
+
+def render_report(record: Mapping[str, Any], sections: Sequence[tuple[Mapping[str, Any], Section]]) -> bytes:
+    """Return the page for the content of ``run.json``, and each finished analysis's entry and section."""
     # Analyses of the same isolates share one account of them.
     accounts: dict[str, tuple[list[str], Mapping[str, Any]]] = {}
     for entry in record["analyses"]:
         if entry["isolates"] is not None:
             accounts.setdefault(repr(entry["steps"]), ([], entry))[0].append(entry["name"])
-    page = templates.get_template("report.html").render(
+    page = _template().render(
         run=record,
         sections=sections,
         alerts=[(entry, section.alerts) for entry, section in sections if section.alerts is not None],
