@@ -10,13 +10,14 @@ from typing import Any
 
 from amrjax.runtime.chunks import cores
 from amrjax.runtime.devices import find_device
-from benchmarks import calibration, mixture, panels, reading, recovery, wisca
+from benchmarks import batch, calibration, mixture, panels, reading, recovery, wisca
 
 STUDIES = {
     "wisca": wisca.run,
     "mixture": mixture.run,
     "screen": mixture.screen,
     "reading": lambda quick, _: reading.run(quick),
+    "batch": batch.run,
     "calibration": calibration.run,
     "recovery": recovery.run,
     "panels": panels.run,

@@ -1,0 +1,167 @@
+import shutil
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import amrjax
+from amrjax import InputError, InputWarning
+from amrjax.isolates.filters import Filter, apply_filters
+from amrjax.isolates.names import Aliases
+from amrjax.isolates.pruning import read_pruned
+
+COUNTING = {"regimens": ["AMC", "AMC + GEN"], "minimum": 1}
+
+
+def antibiogram(folder, source, by=None, **top):
+    analysis = {"name": "a", "by": by, **COUNTING}
+    source = [folder / each for each in source.split()]
+    return amrjax.run({"input": source, "output": folder / "out", "antibiogram": [analysis], **top})
+
+
+def steps(run, analysis=0):
+    found = run.record["analyses"][analysis]["steps"]
+    return {step["reason"]: step["excluded"] for step in found if step["excluded"]}
+
+
+def test_files_of_any_format_and_spelling_give_the_table_of_one(isolates, tmp_path):
+    table = isolates.assign(patient=isolates["patient"].str[1:].astype(int) % 300, unit=np.arange(900) % 3)
+    table = table.assign(unit=table["unit"].astype(str).mask(table.index >= 800, "2b"))
+    table.loc[600:, "TOB"] = np.nan
+    table[:300].astype({"unit": int}).to_parquet(tmp_path / "1.parquet")
+    spelled = {"organism": "Keim", "patient": "Wer", "unit": "Station", "AMC": "Amoxicillin/clavulanic acid"}
+    table[300:600].rename(columns=spelled).to_csv(tmp_path / "2.csv", sep=";", index=False)
+    last = table[600:].drop(columns="TOB").rename(columns={"unit": "UNIT"})
+    last.to_csv(tmp_path / "3.csv.gz", index=False)
+    options = {"columns": {"Wer": "patient"}, "rename": {"Station": "unit"}, "first_isolates": True}
+    with pytest.warns(InputWarning, match="'TOB' is not in .*3.csv.gz"):
+        run = antibiogram(tmp_path, "[123].*", "unit", **options)
+    first = amrjax.first_isolates(table)
+    assert_frame_equal(run.tables["a"], amrjax.antibiogram(first, by="unit", **COUNTING).table)
+    within_files = sum(len(amrjax.first_isolates(table[i : i + 300])) for i in (0, 300, 600))
+    assert sum(steps(run).values()) == 900 - len(first) > 900 - within_files
+    assert [file["rows"] for file in run.record["inputs"]] == [300] * 3
+
+
+def test_no_file_counts_twice_and_no_output_is_read(isolates, tmp_path):
+    isolates.to_csv(tmp_path / "a1.csv", index=False)
+    once = antibiogram(tmp_path, "**/*.csv").tables["a"]
+    shutil.copy(tmp_path / "a1.csv", tmp_path / "copy.csv")
+    with pytest.warns(InputWarning, match=r"(?s)own outputs.*copy.csv is the same as .*a1.csv is the same"):
+        again = antibiogram(tmp_path, "**/*.csv a1.csv")
+    assert_frame_equal(again.tables["a"], once)
+    with pytest.raises(InputError, match=r"No file matches .*\*.xlsx"):
+        antibiogram(tmp_path, "a1.csv *.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"AMC": [0, 1] * 10}, r"2.csv.*look like codes"),
+        ({"date": "03/04/2024"}, r"dates in .*2.csv.* cannot be used"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::amrjax.InputWarning")
+def test_what_one_file_loses_is_not_hidden_by_the_others(isolates, tmp_path, changes, message):
+    isolates.to_csv(tmp_path / "1.csv", index=False)
+    isolates[:20].assign(**changes).to_csv(tmp_path / "2.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        antibiogram(tmp_path, "?.csv", first_isolates=True)
+
+
+def test_pruning_keeps_surrogates_and_cascades_and_passes_over_the_rest(isolates, tmp_path):
+    table = isolates.assign(Novelmycin=isolates["CIP"].astype(object), age=40, remark="free text")
+    table["GEN"] = table["GEN"].where(table["CIP"] == "R")
+    table = table.drop(columns="CIP").assign(OXA=table["AMC"], AMC=table["AMC"].where(table.index % 2 == 0))
+    table.attrs = {}
+    table.to_parquet(file := tmp_path / "all.parquet")
+    read = read_pruned(file, ["ward"], {}, Aliases())[0]
+    assert set(table) - set(read) == {"date", "patient", "site", "age", "remark"}
+    found, expected = antibiogram(tmp_path, file.name), amrjax.antibiogram(file, **COUNTING)
+    assert_frame_equal(found.tables["a"], expected.table)
+    assert expected.table["note"].str.contains("Novelmycin").any() and "Inferred" in repr(expected)
+
+
+def test_a_long_file_accounts_for_every_row(tmp_path):
+    rows = "1,eco,AMC,S\n1,eco,GEN,S\n2,eco,AMC,R\n2,eco,GEN,S\n3,no growth,,\n"
+    (tmp_path / "long.csv").write_text("isolate id,organism,antibiotic,interpretation\n" + rows)
+    with pytest.warns(InputWarning, match="no growth"):
+        run = antibiogram(tmp_path, "long.csv")
+    assert list(steps(run).values()) == [1, 2] and run.tables["a"]["n_susceptible"].tolist() == [1, 2]
+
+
+ROWS = {
+    "organism": ["E. coli", "K. pneumoniae", "S. aureus", "E. coli", None],
+    "ward": ["ICU", "icu ", "QC", None, "unknown"],
+    "age": ["17", "18", "65", "", ">89"],
+    "date": pd.to_datetime(
+        ["2023-12-31 23:59", "2024-01-01 00:00", "2024-01-31 18:30", None, "2024-02-01 00:00"]
+    ),
+    "AMC": "S",
+}
+
+
+@pytest.mark.parametrize(
+    ("column", "rule", "kept", "excluded"),
+    [
+        ("Ward", "ICU", [0, 1], [1, 2]),
+        ("ward", ["QC", "unknown"], [2, 4], [2, 1]),
+        ("ward", {"exclude": "QC"}, [0, 1, 3, 4], [1, 0]),
+        ("ward", {"values": "QC", "keep_blank": True}, [2, 3, 4], [2, 0]),
+        ("organism", "Enterobacterales", [0, 1, 3], [1, 1]),
+        ("age", {"min": 18, "max": 65, "exclude": ">89"}, [1, 2], [2, 1]),
+        ("date", {"min": date(2024, 1, 1), "max": date(2024, 1, 31)}, [1, 2], [2, 1]),
+    ],
+)
+def test_filters_keep_what_they_say_and_count_blanks_apart(column, rule, kept, excluded):
+    table, found = apply_filters(amrjax.read(pd.DataFrame(ROWS)), [Filter.of(column, rule)])
+    assert table.index.tolist() == kept and [step.excluded for step in found] == excluded
+
+
+@pytest.mark.parametrize(
+    ("column", "rule", "message"),
+    [
+        ("ward", ["ICU", "ICCU"], "names 'ICCU', which no row has. Did you mean"),
+        ("age", {"min": 18}, "needs numbers, but 1 rows hold '>89'"),
+        ("date", {"min": 2024}, "holds dates"),
+        ("date", {"min": date(2030, 1, 1)}, "No isolate is left where date is at least 2030-01-01"),
+    ],
+)
+def test_filters_refuse_what_they_cannot_do(column, rule, message):
+    with pytest.raises(InputError, match=message):
+        apply_filters(amrjax.read(pd.DataFrame(ROWS)), [Filter.of(column, rule)])
+
+
+def test_an_analysis_s_own_filter_comes_before_first_isolates(isolates, tmp_path):
+    table = isolates.assign(patient=isolates["site"])
+    table.to_parquet(tmp_path / "all.parquet")
+    analyses = [{"name": "all", **COUNTING}, {"name": "icu", "filter": {"ward": "ICU"}, **COUNTING}]
+    run = antibiogram(tmp_path, "all.parquet", antibiogram=analyses, first_isolates=True, top_organisms=3)
+    for name, rows in (("all", table), ("icu", table[table["ward"] == "ICU"])):
+        chosen = amrjax.top_organisms(amrjax.first_isolates(rows), 3)
+        assert_frame_equal(run.tables[name], amrjax.antibiogram(chosen, **COUNTING).table)
+    assert 900 - sum(steps(run, 1).values()) == len(chosen) == run.record["analyses"][1]["isolates"]
+
+
+def test_breakpoints_are_applied_and_hashed(tmp_path):
+    mics = amrjax.simulate_mics(60, drugs=("AMC", "GEN"))
+    limits = pd.DataFrame({"organism": "Enterobacterales", "drug": ["AMC", "GEN"], "S <=": 2, "R >": 2})
+    mics.to_csv(tmp_path / "mics.csv", index=False)
+    limits.to_csv(tmp_path / "limits.csv", index=False)
+    run = antibiogram(tmp_path, "mics.csv", breakpoints=tmp_path / "limits.csv")
+    assert_frame_equal(run.tables["a"], amrjax.antibiogram(amrjax.interpret(mics, limits), **COUNTING).table)
+    assert run.record["other_inputs"][0]["path"].endswith("limits.csv")
+
+
+def test_no_output_holds_a_patient_s_identifier(config, isolates, tmp_path):
+    table = isolates.assign(patient="SECRET" + isolates["patient"]).astype({"GEN": object})
+    table.loc[5, "GEN"] = table.at[5, "patient"]  # a cell that slipped
+    table.to_parquet(config["input"])
+    config["filter"] = {"Patient": {"exclude": [table.at[0, "patient"], "SECRET'S"]}}
+    config["wisca"][0]["filter"] = {"patient": {"exclude": table.at[1, "patient"]}}
+    with pytest.warns(InputWarning, match="SECRET"):
+        run = amrjax.run(config | {"first_isolates": True})
+    assert any("(withheld) in 'GEN'" in line for line in run.record["warnings"])
+    assert not [file for file in run.folder.rglob("*") if file.is_file() and b"SECRET" in file.read_bytes()]
