@@ -26,6 +26,7 @@ from amrjax.isolates.reading import examine_sheet, no_drugs
 from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.values import fold, plain
+from amrjax.reference import UNKNOWN_ORGANISM
 
 _CANONICAL = ("organism", "patient", "date")
 
@@ -154,6 +155,8 @@ class Inputs:
         table, findings = examine_sheet(sheet, said, self.aliases, self.dayfirst)
         if not findings.has_results:
             raise InputError(no_drugs(table, findings))
+        if "organism" in table and (table["organism"] == UNKNOWN_ORGANISM).all():
+            findings.notes.append("No isolate has a known organism.")
         headers.update(findings.columns)
         return table, findings
 

@@ -16,7 +16,7 @@ from amrjax.isolates.dates import parse_dates
 from amrjax.isolates.findings import some, warn
 from amrjax.isolates.selection import kept_rows
 from amrjax.isolates.strata import find_column
-from amrjax.isolates.values import fold, is_blank
+from amrjax.isolates.values import fold, is_blank, plain
 from amrjax.reference import UNKNOWN_ORGANISM
 
 _KEYS = ("values", "exclude", "min", "max", "keep_blank")
@@ -98,6 +98,11 @@ class Filter:
                 if values is self.values:
                     raise InputError(message)
                 warn([message])
+        # They may be one value, as "blood." is, or two, as "A+" and "A-" are.
+        meant = {plain(value) for value in values if not plain(value).isdigit()}
+        others = zip(cells.texts, found, cells.counts, strict=True) if meant else ()
+        if alike := [text for text, own, n in others if n and not own and text and plain(text) in meant]:
+            warn([f"The filter on {self.column!r} does not match {_quoted(alike)}, which may be meant too."])
         return found
 
     def _scale(self, cells: Cells, skip: np.ndarray, column: pd.Series, dayfirst: bool | None) -> np.ndarray:

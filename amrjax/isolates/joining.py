@@ -25,13 +25,11 @@ def join(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
             first = name if name in memo.not_drugs else spellings.setdefault(plain(str(name)), name)
             parts.setdefault(name if first in table else first, {})[file] = column
     _refuse_gaps(tables, parts)
+    gaps: dict[tuple[str, ...], list[str]] = {}
+    for name, own in parts.items():
+        gaps.setdefault(tuple(repr(file) for file in tables if file not in own), []).append(repr(name))
     warn(
-        [
-            f"Column {name!r} is not in {some([repr(file) for file in tables if file not in own])}, "
-            "and is blank there."
-            for name, own in parts.items()
-            if len(own) < len(tables)
-        ]
+        [f"Not in {some([*files])}, so blank there: {some(names)}." for files, names in gaps.items() if files]
     )
     sizes = {file: len(table) for file, table in tables.items()}
     whole = pd.DataFrame({name: _stacked(name, own, sizes) for name, own in parts.items()}, copy=False)

@@ -36,7 +36,7 @@ def test_files_of_any_format_and_spelling_give_the_table_of_one(isolates, tmp_pa
     last = table[600:].drop(columns="TOB").rename(columns={"unit": "UNIT"})
     last.to_csv(tmp_path / "3.csv.gz", index=False)
     options = {"columns": {"Wer": "patient"}, "rename": {"Station": "unit"}, "first_isolates": True}
-    with pytest.warns(InputWarning, match="'TOB' is not in .*3.csv.gz"):
+    with pytest.warns(InputWarning, match=r"3.csv.gz', so blank there: 'TOB'"):
         run = antibiogram(tmp_path, "[123].*", "unit", **options)
     first = amrjax.first_isolates(table)
     assert_frame_equal(run.tables["a"], amrjax.antibiogram(first, by="unit", **COUNTING).table)
@@ -132,6 +132,12 @@ def test_filters_keep_what_they_say_and_count_blanks_apart(column, rule, kept, e
 def test_filters_refuse_what_they_cannot_do(column, rule, message):
     with pytest.raises(InputError, match=message):
         apply_filters(amrjax.read(pd.DataFrame(ROWS)), [Filter.of(column, rule)])
+
+
+def test_a_filter_points_out_a_value_that_differs_only_in_punctuation():
+    table = amrjax.read(pd.DataFrame({"specimen": ["Blood", "blood.", "urine"], "AMC": "S"}))
+    with pytest.warns(InputWarning, match=r"does not match 'blood\.'"):
+        assert len(apply_filters(table, [Filter.of("specimen", "blood")])[0]) == 1
 
 
 def test_an_analysis_s_own_filter_comes_before_first_isolates(isolates, tmp_path):
