@@ -1,5 +1,7 @@
 """WISCA as a NumPyro program. docs/wisca-methods.md gives the model and its priors."""
 
+from collections.abc import Iterable
+
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -55,7 +57,8 @@ def difference_model(isolates: Array, gained: Array, lost: Array, same: Array, s
         weight = numpyro.sample("weight", FastGamma(jnp.asarray(isolates, float)[:, None, None]))
         discordant = _per_regimen("discordant", gained + lost, same)
         first = _per_regimen("first", gained, lost)
-    return numpyro.deterministic("difference", _average(weight, discordant * (2 * first - 1)))
+    net = (share * (2 * lead - 1) for share, lead in zip(discordant, first, strict=True))
+    return numpyro.deterministic("difference", _average(weight, net))
 
 
 def _per_regimen(name: str, a: ArrayLike, b: ArrayLike) -> Array:
@@ -63,7 +66,7 @@ def _per_regimen(name: str, a: ArrayLike, b: ArrayLike) -> Array:
         return numpyro.sample(name, FastBeta(*(jnp.asarray(x, float)[..., None] for x in (a, b))))
 
 
-def _average(weight: Array, values: Array) -> Array:
+def _average(weight: Array, values: Iterable[Array]) -> Array:
     """Average over the pathogens. Python's sum fuses with the sampler; XLA's is far slower on CPU."""
     total = numpyro.deterministic("total", sum(weight))
     numpyro.deterministic("incidence", weight / total[None])

@@ -26,16 +26,31 @@ class Step(NamedTuple):
     runs: list[Run]  # any rows beyond these are padding
 
     def arguments(
-        self, keys: np.ndarray, starts: np.ndarray, isolates: np.ndarray, shapes: list[np.ndarray]
+        self,
+        keys: np.ndarray,
+        starts: np.ndarray,
+        isolates: np.ndarray,
+        shapes: list[np.ndarray],
+        sizes: list[int],
     ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """Return the blocks' keys and shapes. Pathogens of no incidence fill up a stratum's last."""
+        """Return the blocks' keys and shapes.
+
+        The blocks take the least of ``sizes`` that holds them all. Pathogens of no incidence fill them up.
+        """
         keys = keys[self.stratum]
         keys[:, 1] += self.block.astype(np.uint32)
-        wanted = (starts[self.stratum] + BLOCK * self.block)[:, None] + np.arange(BLOCK)
-        end = starts[self.stratum + 1, None]
+        first, end = (starts[self.stratum] + BLOCK * self.block)[:, None], starts[self.stratum + 1, None]
+        fullest = min(BLOCK, (end - first).max())
+        wanted = first + np.arange(min(size for size in sizes if size >= fullest))
         rows = np.minimum(wanted, end - 1)
         incidence = (isolates[rows] * (wanted < end)).astype(np.float32)
         return keys, incidence, [shape.take(rows, axis=0).astype(np.float32, copy=False) for shape in shapes]
+
+
+def block_sizes(pathogens: np.ndarray, worth: float) -> list[int]:
+    """Return `BLOCK`, and the sizes of the strata's last blocks that spare at least ``worth`` pathogens."""
+    last = np.bincount(pathogens % BLOCK, minlength=BLOCK)
+    return [*(size for size in range(1, BLOCK) if last[size] * (BLOCK - size) >= worth), BLOCK]
 
 
 def pack(strata: np.ndarray, blocks: np.ndarray, width: int) -> Iterator[Step]:

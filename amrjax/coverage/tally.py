@@ -64,9 +64,23 @@ class Tally:
     def first_rows(self) -> np.ndarray:
         return np.append(0, np.cumsum(self.pathogens.n))
 
+    @cached_property
+    def _first_bits(self) -> tuple[np.ndarray, np.ndarray]:
+        """With a bit per isolate: the word that holds each of `first_rows`, and a mask of the bits before."""
+        word, bit = np.divmod(self.first_rows, 64)
+        return word, (np.uint64(1) << bit.astype(np.uint64)) - np.uint64(1)
+
     def count(self, which: np.ndarray) -> np.ndarray:
         """Count, for each pathogen, the isolates where ``which`` holds."""
-        return np.add.reduceat(which, self.first_rows[:-1], dtype=np.int32)
+        # Counting bits 64 at a time is several times faster than `reduceat` over such short runs.
+        word, earlier = self._first_bits
+        words = np.zeros(word[-1] + 1, "<u8")
+        words.view(np.uint8)[: -(-len(which) // 8)] = np.packbits(which, bitorder="little")
+        ones = np.bitwise_count(words)
+        before = (np.cumsum(ones, dtype=np.int32) - ones).take(word) + np.bitwise_count(
+            words.take(word) & earlier
+        )
+        return before[1:] - before[:-1]
 
     def per_isolate(self, values: np.ndarray) -> np.ndarray:
         """Spread ``[pathogens]`` over the isolates."""

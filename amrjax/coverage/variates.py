@@ -76,7 +76,7 @@ def of_beta_odds(
 ) -> Array:
     """Return ``function`` of float32 draws of X / (1 - X), for X ~ Beta(a, b) broadcast to ``shape``.
 
-    To ``unroll`` a leading axis of `BLOCK` cells is faster where the draws are summed, and not stored.
+    To ``unroll`` a leading axis of up to `BLOCK` cells is faster where the draws are summed, not stored.
     """
     full = shape or (1,)
     a, b = jnp.broadcast_arrays(*(lax.broadcast_to_rank(x, len(full)).astype(jnp.float32) for x in (a, b)))
@@ -88,6 +88,6 @@ def of_beta_odds(
     )
     # Joining them on a CPU, and the barrier elsewhere, keep XLA from repeating this set-up for every draw.
     constants, stream = lax.optimization_barrier((constants, streams(key, a.shape)))
-    if unroll and len(a) == BLOCK:
-        return jnp.stack([function(_odds(counter[0], stream[:, i], constants[:, i])) for i in range(BLOCK)])
+    if unroll and 1 < len(a) <= BLOCK:
+        return jnp.stack([function(_odds(counter[0], stream[:, i], constants[:, i])) for i in range(len(a))])
     return function(_odds(counter, stream, constants)).reshape(shape)

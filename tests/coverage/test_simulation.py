@@ -80,6 +80,22 @@ def test_sums_on_the_device_and_the_width_of_steps_change_no_draw(ragged, monkey
     np.testing.assert_array_equal(SIMULATION.run(*ragged, np.asarray, few), expected[few])
 
 
+def test_smaller_last_blocks_change_no_draw(ragged, monkeypatch):
+    model, _, isolates, shapes = ragged
+    job = model, np.arange(81) * 6, isolates, shapes, np.asarray
+    expected = SIMULATION.run(*job)
+    sizes, program = set(), step.compiled_step("cpu")
+
+    def recording(*arguments):
+        sizes.add(arguments[3].shape[1])
+        return program(*arguments)
+
+    monkeypatch.setattr(simulate, "_WORTH_A_PROGRAM", 1)
+    monkeypatch.setattr(simulate, "compiled_step", lambda _: recording)
+    np.testing.assert_array_equal(SIMULATION.run(*job), expected)
+    assert sizes == {2, 4}
+
+
 def tables(example, device):
     cover = amrjax.wisca(example, REGIMENS, by="ward", device=device)
     return cover.table, cover.reaching(0.85), pd.DataFrame(cover.compare(*REGIMENS[1:], margin=0.01))

@@ -6,7 +6,7 @@ import pytest
 
 from amrjax import InputError, options
 from amrjax.runtime.batching import Batcher
-from amrjax.runtime.chunks import run_all
+from amrjax.runtime.chunks import run_ahead, run_all
 from amrjax.runtime.devices import find_device, running_on
 from amrjax.runtime.keys import label_keys
 
@@ -28,6 +28,15 @@ def test_long_work_shows_progress_and_keeps_its_order(capsys):
         lambda i: time.sleep(0.4) or i, range(6), title="Waiting", progress=True, threads=2
     ) == list(range(6))
     assert "Waiting" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_running_ahead_keeps_order_and_takes_few_pieces_early(threads):
+    pieces = iter(range(20))
+    results = run_ahead(lambda i: i * i, pieces, threads)
+    assert [next(results) for _ in range(5)] == [0, 1, 4, 9, 16]
+    assert next(pieces) <= 5 + threads
+    assert list(run_ahead(abs, range(-9, 0), threads)) == list(range(9, 0, -1))
 
 
 def test_tasks_of_uneven_length_share_batches_and_get_their_own_results():
