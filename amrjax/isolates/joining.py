@@ -26,7 +26,8 @@ def join(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
             parts.setdefault(name if first in table else first, {})[file] = column
     _refuse_gaps(tables, parts)
     gaps: dict[tuple[str, ...], list[str]] = {}
-    for name, own in parts.items():
+    # A missing stratum or patient column matters more than a drug off one panel, so it is named first.
+    for name, own in sorted(parts.items(), key=lambda part: plain(str(part[0])) in spellings):
         gaps.setdefault(tuple(repr(file) for file in tables if file not in own), []).append(repr(name))
     warn(
         [f"Not in {some([*files])}, so blank there: {some(names)}." for files, names in gaps.items() if files]

@@ -60,7 +60,7 @@ class Listing:
     @property
     def page(self) -> int:
         """How many rows show at first."""
-        return 12 if self.cards else 15
+        return 15 if not self.cards else 12 if len(self.headings) <= 6 else 6
 
     def packed(self) -> str:
         """Return every row, compressed, in letters that mean nothing to HTML."""

@@ -74,7 +74,7 @@ def coverage_section(
     lead = (
         "The chance that each regimen covers an infection before the organism is known"
         f"{f', by {in_words(estimates.by)}' if estimates.by else ''}. The dot is the best estimate, and the "
-        f"bar is {_range(context)}. A long bar means that there is little evidence."
+        f"bar shows {_range(context)}. A long bar means that there is little evidence."
     )
     method = [
         "Coverage is a weighted-incidence syndromic combination antibiogram (WISCA): each organism's "

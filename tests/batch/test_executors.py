@@ -26,6 +26,13 @@ def dask_setup(worker):
     Job.run = dying
 """
 
+# A screen's fits, which only note where they were sent.
+DEALT = """
+from amrjax.mixture import sharing
+sharing.fit_pair = lambda pair, settings, runner, *_: os.write(1, b"%d" % runner.device.id) / 0
+amrjax.screen_mdr(amrjax.example_mics().assign(site=[1, 2, 3, 4] * 250), by="site")
+"""
+
 
 @pytest.fixture
 def expected(config, isolates):
@@ -34,8 +41,9 @@ def expected(config, isolates):
 
 
 def test_two_devices_share_the_shards_and_give_the_same_table(config, expected, elsewhere):
-    result = elsewhere(config, JAX_NUM_CPU_DEVICES="2", JAX_PLATFORMS="cpu")
+    result = elsewhere(config, DEALT, JAX_NUM_CPU_DEVICES="2", JAX_PLATFORMS="cpu")
     assert result.returncode == 0, result.stderr
+    assert sorted(result.stdout) == ["0", "0", "1", "1"]
     run = amrjax.open_run(config["output"])
     assert sorted(run.record["devices"]) == ["cpu:0 (cpu)", "cpu:1 (cpu)"]
     assert_frame_equal(run.tables["sites"], expected, rtol=1e-6)

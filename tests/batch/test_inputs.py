@@ -45,6 +45,11 @@ def test_files_of_any_format_and_spelling_give_the_table_of_one(isolates, tmp_pa
     assert [file["rows"] for file in run.record["inputs"]] == [300] * 3
 
 
+def test_read_names_an_absent_header_that_is_said_to_be_the_patient(isolates):
+    with pytest.raises(InputError, match="names 'Wer', but there is no such column"):
+        amrjax.read(isolates, columns={"Wer": "patient"})
+
+
 def test_no_file_counts_twice_and_no_output_is_read(isolates, tmp_path):
     isolates.to_csv(tmp_path / "a1.csv", index=False)
     once = antibiogram(tmp_path, "**/*.csv").tables["a"]

@@ -17,6 +17,7 @@ from amrjax.batch import executors
 from amrjax.cli import app
 from amrjax.datasets import example_surveillance
 from amrjax.mixture import sharing
+from benchmarks import batch
 
 STORED = Path(__file__).parent / "version-1"
 DESIGN = """
@@ -104,6 +105,14 @@ def test_workers_get_no_more_as_the_isolates_grow(config, isolates, monkeypatch)
         pd.concat([isolates] * copies).to_parquet(config["input"])
         amrjax.run(config)
     assert len(sizes) == 10 and sizes[:5] == sizes[5:]
+
+
+def test_the_benchmark_times_a_run_and_a_rerun(tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "REGIMENS", ["AMC", "AMC + GEN"])
+    monkeypatch.setattr(batch, "FILES", 2)
+    batch.write_files(tmp_path, 1000, 4)
+    figures = batch.timed(str(tmp_path), "cpu")
+    assert [figures[key] for key in ("rows", "strata", "shards", "rerun_shards")] == [1000, 4, 1, 0]
 
 
 def test_the_record_says_where_the_results_came_from(config):
