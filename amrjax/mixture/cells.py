@@ -1,15 +1,24 @@
-"""Isolates reduced to counts of distinct pairs of readings, so that the cost does not grow with them."""
+"""Isolates reduced to counts of distinct readings, so that the cost does not grow with them."""
 
+from collections.abc import Sequence
+from functools import reduce
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from amrjax.errors import InputError
+from amrjax.isolates.strata import dense_codes
 from amrjax.runtime.chunks import pad
 
 _SMALLEST = 64  # holds any pair of seven-dilution panels
 _MOST_CELLS = 1024
+
+
+def latent_classes(drugs: int) -> np.ndarray:
+    """Return ``[classes, drugs]``: where each class is in the upper component, counting in binary."""
+    return np.indices((2,) * drugs).reshape(drugs, -1).T.astype(bool)
 
 
 class Cells(NamedTuple):
@@ -23,30 +32,51 @@ class Cells(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """Distinct rectangles of log2 MICs."""
+    """Distinct boxes of log2 MICs."""
 
     counts: np.ndarray  # [cells]
-    bounds: np.ndarray  # [cells, drugs, 2]: (lower, upper], infinite where censored
+    bounds: np.ndarray  # [cells, drugs, 2]: (lower, upper], infinite where censored, and twice if untested
 
     @classmethod
-    def of(cls, readings: list[tuple[np.ndarray, np.ndarray]]) -> "Counts":
-        """Count the isolates tested for both drugs. ``readings`` are two results of `mic_intervals`."""
-        (first, first_bounds), (second, second_bounds) = readings
-        shape = len(first_bounds) + 1, len(second_bounds) + 1
-        grid = np.bincount((first.astype(np.intp) + 1) * shape[1] + second + 1, minlength=np.prod(shape))
-        grid = grid.reshape(shape)[1:, 1:]
-        rows, columns = np.nonzero(grid)
-        return cls(grid[rows, columns], np.stack([first_bounds[rows], second_bounds[columns]], axis=1))
+    def of(cls, readings: list[tuple[np.ndarray, np.ndarray]], fewest: int) -> "Counts":
+        """Count the isolates tested for ``fewest`` drugs or more. ``readings`` come from `mic_intervals`."""
+        shape = [len(bounds) + 1 for _, bounds in readings]
+        flat = reduce(lambda flat, d: flat * shape[d] + readings[d][0] + 1, range(len(shape)), np.intp(0))
+        cell, distinct = dense_codes(flat, prod(shape))
+        places = np.unravel_index(distinct, shape)
+        bounds = [
+            np.vstack([[-np.inf, np.inf], own])[at] for (_, own), at in zip(readings, places, strict=True)
+        ]
+        kept = np.count_nonzero(places, axis=0) >= fewest
+        return cls(np.bincount(cell)[kept], np.stack(bounds, axis=1)[kept])
+
+    @property
+    def drugs(self) -> int:
+        return self.bounds.shape[1]
+
+    @property
+    def tested(self) -> np.ndarray:
+        """As ``[cells, drugs]``."""
+        return np.isfinite(self.bounds).any(axis=-1)
+
+    def among(self, drugs: Sequence[int]) -> "Counts":
+        """Count the isolates tested for all of these drugs, by their readings of them alone."""
+        kept = self.tested[:, drugs].all(axis=1)
+        if len(drugs) == self.drugs and kept.all():
+            return self
+        bounds, cell = np.unique(self.bounds[kept][:, drugs], axis=0, return_inverse=True)
+        return Counts(np.bincount(cell, self.counts[kept], len(bounds)).astype(int), bounds)
 
     def midpoints(self) -> np.ndarray:
-        """Return ``[cells, drugs]``: each reading's middle, or a dilution beyond a censored one's end."""
-        low, high = self.bounds[..., 0], self.bounds[..., 1]
-        return (np.where(np.isinf(low), high - 2, low) + np.where(np.isinf(high), low + 2, high)) / 2
+        """Return ``[cells, drugs]``: a reading's middle, a dilution beyond a censored one's end, or NaN."""
+        low, high = np.moveaxis(np.where(np.isinf(self.bounds), np.nan, self.bounds), -1, 0)
+        return (np.where(np.isnan(low), high - 2, low) + np.where(np.isnan(high), low + 2, high)) / 2
 
     def margin(self, drug: int) -> tuple[np.ndarray, np.ndarray]:
         """Return one drug's distinct midpoints in rising order, and their counts."""
-        levels, place = np.unique(self.midpoints()[:, drug], return_inverse=True)
-        return levels, np.bincount(place, self.counts)
+        tested = self.tested[:, drug]
+        levels, place = np.unique(self.midpoints()[tested, drug], return_inverse=True)
+        return levels, np.bincount(place, self.counts[tested])
 
     def splits(self, drug: int) -> list[float]:
         """Return the midpoint that best ends a lower group, then the median one and the last but one."""
@@ -63,9 +93,10 @@ class Counts(NamedTuple):
 
         They are its mean with censored readings at their ends, and how many sds beyond that it must lie.
         """
-        upper = self.midpoints() > np.array([self.splits(drug)[0] for drug in range(2)])
-        sides = self.counts[:, None, None] * (np.stack([~upper, upper], axis=-1) + 1e-9)
-        values = self.bounds.mean(axis=-1, where=np.isfinite(self.bounds), keepdims=True)
+        upper = self.midpoints() > np.array([self.splits(drug)[0] for drug in range(self.drugs)])
+        sides = (self.counts[:, None] * self.tested)[..., None] * (np.stack([~upper, upper], axis=-1) + 1e-9)
+        seen = np.isfinite(self.bounds)
+        values = self.bounds.sum(axis=-1, where=seen, keepdims=True) / seen.sum(-1, keepdims=True).clip(1)
         censored = ((sides * np.isinf(self.bounds)).sum(axis=0) + 0.5) / (sides.sum(axis=0) + 1)
         return np.stack([(sides * values).sum(axis=0) / sides.sum(axis=0), ndtri(censored).clip(0) * [-1, 1]])
 

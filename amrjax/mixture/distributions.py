@@ -6,13 +6,20 @@ import numpyro.distributions as dist
 from jax import Array
 from numpyro.distributions import constraints
 
-from amrjax.mixture.cells import Cells
+from amrjax.mixture.cells import Cells, latent_classes
 from amrjax.mixture.likelihood import log_likelihood
 
 
 def upper_shares(weights: Array) -> Array:
-    """Return p, each drug's share in its upper component, from the weights of classes 00, 01, 10 and 11."""
-    return jnp.stack([weights[..., 2] + weights[..., 3], weights[..., 1] + weights[..., 3]], axis=-1)
+    """Return p, each drug's share in its upper component, from the weights of classes 00, 01, 10, 11."""
+    return weights @ latent_classes(weights.shape[-1].bit_length() - 1).astype(weights.dtype)
+
+
+def log_prior_of_shares(prior: dist.Distribution, p: Array) -> Array:
+    """A share that rounds to 1 would have an infinite density, from which no chain returns."""
+    resolved = p.max(-1) < 1 - 4 * jnp.finfo(p.dtype).eps
+    with jax.numpy_rank_promotion("allow"):  # NumPyro's Beta relies on it
+        return jnp.where(resolved, prior.log_prob(p).sum(-1), -jnp.inf)
 
 
 def class_weights(p: Array, joint_upper: Array) -> Array:
@@ -42,12 +49,8 @@ class ClassWeights(dist.Distribution):
         return class_weights(p, lowest + (p.min(-1) - lowest) * jax.random.uniform(second, sample_shape))
 
     def log_prob(self, value: Array) -> Array:
-        p = upper_shares(value)
         width = jnp.minimum(value[..., 0], value[..., 3]) + jnp.minimum(value[..., 1], value[..., 2])
-        # A share that rounds to 1 would have an infinite density, from which no chain returns.
-        resolved = p.max(-1) < 1 - 4 * jnp.finfo(p.dtype).eps
-        with jax.numpy_rank_promotion("allow"):  # NumPyro's Beta relies on it
-            return jnp.where(resolved, self.p.log_prob(p).sum(-1) - jnp.log(width), -jnp.inf)
+        return log_prior_of_shares(self.p, upper_shares(value)) - jnp.log(width)
 
 
 class Ordered(dist.Distribution):

@@ -1,6 +1,9 @@
-"""Two drugs' results in one group of isolates, reduced to counts."""
+"""A few drugs' results in one group of isolates, reduced to counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,8 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates import CATEGORIES, category_codes, category_drugs, mic_intervals, resolve_drug
-from amrjax.mixture.cells import Counts
+from amrjax.mixture.cells import Counts, latent_classes
+from amrjax.mixture.multidrug import UNOBSERVED, Observed, mdr_classes
 from amrjax.reference import drug_name, find_organism
 
 
@@ -25,11 +29,15 @@ class Readings:
         return Readings(self.drug, self.mics[rows], self.bounds, self.categories[rows])
 
 
+def listed_drugs(names: Any) -> Sequence[Any]:
+    if not (pd.api.types.is_list_like(names) and hasattr(names, "__len__")):
+        raise InputError(f"Name the drugs in a list, such as ['AMP', 'CHL'], not {names!r}.")
+    return names
+
+
 def readings_of(table: pd.DataFrame, names: Any) -> list[Readings]:
     """Return the readings of the distinct drugs that ``names`` lists."""
-    if not pd.api.types.is_list_like(names):
-        raise InputError(f"Name the drugs in a list, such as ['AMP', 'CHL'], not {names!r}.")
-    drugs, categorised = [resolve_drug(table, name) for name in names], category_drugs(table)
+    drugs, categorised = [resolve_drug(table, name) for name in listed_drugs(names)], category_drugs(table)
     if repeated := [drug for i, drug in enumerate(drugs) if drug in drugs[:i]]:
         raise InputError(f"{drug_name(repeated[0])} is named twice in {list(names)}. Name different drugs.")
     absent = np.full(len(table), -1, np.int8)
@@ -55,42 +63,68 @@ def species_of(table: pd.DataFrame) -> pd.Series:
 class Pair:
     """All that a fit needs, and nothing of any one isolate."""
 
-    drugs: tuple[str, str]
-    cells: Counts
-    tested: tuple[float, float]  # each drug's share of the group's isolates
-    # Of those tested for both, [3, 3]: each drug uncategorised, not resistant, or resistant.
+    drugs: tuple[str, ...]
+    cells: Counts  # of the isolates tested for both of two drugs, or for any of more
+    tested: tuple[float, ...]  # each drug's share of the group's isolates
+    # Of the isolates in `cells`, [3] for each drug: uncategorised, not resistant, or resistant.
     categories: np.ndarray
+    classes: tuple[str, ...]  # that each drug counts under in multidrug resistance
+    panel: Observed = UNOBSERVED
 
     @classmethod
-    def of(cls, first: Readings, second: Readings) -> "Pair":
-        cells = Counts.of([(each.mics, each.bounds) for each in (first, second)])
-        both = (first.mics >= 0) & (second.mics >= 0)
-        a, b = (
+    def of(cls, *readings: Readings) -> "Pair":
+        fewest = 2 if len(readings) == 2 else 1
+        cells = Counts.of([(each.mics, each.bounds) for each in readings], fewest)
+        given = [each.mics >= 0 for each in readings]
+        states = (
             (each.categories >= 0).view(np.int8) + (each.categories == CATEGORIES.index("R"))
-            for each in (first, second)
+            for each in readings
         )
-        tested = tuple(np.count_nonzero(each.mics >= 0) / len(both) for each in (first, second))
-        table = np.bincount((3 * a + b)[both], minlength=9).reshape(3, 3)
-        return cls((first.drug, second.drug), cells, (tested[0], tested[1]), table)
+        code = reduce(lambda code, state: 3 * code + state, states, np.int16(0))
+        table = np.bincount(code[sum(given) >= fewest], minlength=3 ** len(readings))
+        drugs, tested = tuple(each.drug for each in readings), tuple(each.mean() for each in given)
+        return cls(drugs, cells, tested, table.reshape([3] * len(drugs)), mdr_classes(drugs))
 
     @property
     def n(self) -> int:
         return int(self.cells.counts.sum())
 
     @property
+    def joint(self) -> bool:
+        return len(self.drugs) > 2
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(len(self.drugs)), 2))
+
+    def name(self, parameter: str, pair: Sequence[int]) -> str:
+        """Return the summary's row for a parameter of a pair."""
+        return f"{parameter}[{','.join(self.drugs[d] for d in pair)}]" if self.joint else parameter
+
+    def categorised(self, drugs: Sequence[int]) -> np.ndarray:
+        """Count the isolates with a category for all of these drugs by latent class, taking R for upper."""
+        others = tuple(d for d in range(len(self.drugs)) if d not in drugs)
+        return self.categories.sum(axis=others)[(slice(1, None),) * len(drugs)].ravel()
+
+    def shares(self, drugs: Sequence[int]) -> np.ndarray:
+        """Return `categorised` as shares, which are NaN without categories."""
+        counts = self.categorised(drugs)
+        return counts / (counts.sum() or np.nan)
+
+    @property
     def resistant(self) -> np.ndarray:
         """Each drug's resistant share by the laboratory's categories; NaN where it has none."""
-        counts = np.stack([self.categories.sum(axis=1), self.categories.sum(axis=0)])[:, 1:]
-        return counts[:, 1] / np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
+        return np.array([self.shares([d])[1] for d in range(len(self.drugs))])
 
     @property
     def spearman(self) -> dict[str, float]:
         """Rank correlations of the readings, and of being resistant; NaN where either is constant."""
-        classes = np.indices((2, 2)).reshape(2, -1).T
-        return {
-            "rho": _rank_correlation(self.cells.midpoints(), self.cells.counts),
-            "phi": _rank_correlation(classes, self.categories[1:, 1:].ravel()),
-        }
+        found = {}
+        for pair in self.pairs:
+            cells = self.cells.among(pair)
+            found[self.name("rho", pair)] = _rank_correlation(cells.midpoints(), cells.counts)
+            found[self.name("phi", pair)] = _rank_correlation(latent_classes(2), self.categorised(pair))
+        return found
 
 
 def _rank_correlation(values: np.ndarray, counts: np.ndarray) -> float:

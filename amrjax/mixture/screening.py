@@ -20,7 +20,7 @@ from amrjax.mixture.priors import Priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.screen import COLUMNS, RESERVED, Screen
 from amrjax.mixture.sharing import ACCELERATOR_BATCH, Task, check_batch, fit_all
-from amrjax.mixture.status import FEWEST_ISOLATES, from_readings, too_few
+from amrjax.mixture.status import FEWEST_ISOLATES, nothing_to_sample, too_few
 from amrjax.reference import UNKNOWN_ORGANISM, find_drug
 from amrjax.runtime.devices import Device, find_devices
 
@@ -181,6 +181,4 @@ def _sorted_out(groups: Strata, readings: list[Readings], pairs: list[tuple[int,
                 )
             else:
                 pair = Pair.of(own[a], own[b])
-                possible = from_readings(pair.cells, drugs)
-                verdict = ("", "") if possible.rho or possible.phi else (possible.status, possible.reason)
-                yield Outcome.without_fit(drugs, n, pair, *verdict)
+                yield Outcome.without_fit(drugs, n, pair, *(nothing_to_sample(pair) or ("", "")))

@@ -1,11 +1,10 @@
 """Starting points from the data: ways to split each drug's readings in two, each climbed to its mode."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from amrjax.mixture.cells import Counts
+from amrjax.mixture.cells import Counts, latent_classes
 from amrjax.mixture.coordinates import to_coordinates
 from amrjax.mixture.target import Target
 
@@ -28,55 +27,82 @@ class Mode(NamedTuple):
 
 def _guess(cells: Counts, splits: np.ndarray) -> np.ndarray:
     """Return the estimates of a hard classification, unconstrained, in the order of the sites' names."""
-    values, counts = cells.midpoints(), cells.counts
-    upper = values > splits
+    values, counts = np.nan_to_num(cells.midpoints()), cells.counts[:, None] * cells.tested
+    upper, classes = values > splits, latent_classes(cells.drugs)
     # One more isolate on each side of the split keeps an empty component finite.
-    lower_mean = (counts @ (values * ~upper) + splits - 0.5) / (counts @ ~upper + 1)
-    upper_mean = (counts @ (values * upper) + splits + 2) / (counts @ upper + 1)
-    residual = values - np.where(upper, upper_mean, lower_mean)
-    covariance = (residual.T * counts) @ residual / counts.sum() + 0.1 * np.eye(2)
-    sigma, weights = np.sqrt(np.diag(covariance)), np.bincount(upper @ [2, 1], counts, 4) + 0.5
+    lower_mean = ((counts * values * ~upper).sum(0) + splits - 0.5) / ((counts * ~upper).sum(0) + 1)
+    upper_mean = ((counts * values * upper).sum(0) + splits + 2) / ((counts * upper).sum(0) + 1)
+    residual = (values - np.where(upper, upper_mean, lower_mean)) * np.sqrt(counts / counts.sum(0))
+    covariance = residual.T @ residual + 0.1 * np.eye(cells.drugs)
+    sigma = np.sqrt(np.diag(covariance))
     mu = to_coordinates(np.stack([lower_mean, upper_mean], axis=1), sigma, cells.reference(), np.arcsinh)
+    # An untested drug shares its isolates out as the tested ones are.
+    chance = np.where(cells.tested, upper, (counts * upper).sum(0) / counts.sum(0))[:, None]
+    weights = cells.counts @ np.where(classes, chance, 1 - chance).prod(axis=-1) + 2 / len(classes)
+    root = np.linalg.cholesky(covariance) / sigma[:, None]
+    left = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
+    below = np.tril_indices(cells.drugs, -1)
+    partials = 2 * np.arctanh(root[below] / left[below])
+    if cells.drugs > 2:
+        return np.concatenate([np.log(weights[1:] / weights[0]), mu.ravel(), partials, np.log(sigma)])
     sticks = np.log(weights[:-1] / np.cumsum(weights[::-1])[-2::-1] * [3, 2, 1])
-    return np.concatenate(
-        [mu.ravel(), [2 * np.arctanh(covariance[0, 1] / sigma.prod())], np.log(sigma), sticks]
-    )
+    return np.concatenate([mu.ravel(), partials, np.log(sigma), sticks])
 
 
 def climb(target: Target, position: np.ndarray) -> Mode:
-    """Find the nearest mode by Newton's method. Curvature is held above 1/4, as under a bounded prior."""
-    offsets, shorter = _NUDGE * np.eye(len(position) + 1, len(position), -1), 3.0 ** -np.arange(1, 8)[:, None]
-    energy, gradient = target.potentials(position + offsets)
-    for _ in range(60):
-        hessian = (gradient[1:] - gradient[0]) / _NUDGE
+    """Find the nearest mode by Newton's method. Curvature is held above 1/4, as under a bounded prior.
+
+    A Hessian costs a gradient for each dimension. Beyond a pair's ten, most steps update it by BFGS instead.
+    """
+    size = len(position)
+    offsets, shorter = _NUDGE * np.eye(size + 1, size, -1), 3.0 ** -np.arange(1, 8)[:, None]
+    every = 1 if size <= 10 else size // 3
+    (energy, gradient), age = target.potentials(position + offsets), 0
+    for _ in range(60 + size * (every > 1)):
+        if len(gradient) > 1:
+            hessian, age = (gradient[1:] - gradient[0]) / _NUDGE, 0
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-        scale = axes / np.sqrt(np.maximum(np.abs(curvature), 0.25))
+        curvature = np.maximum(np.abs(curvature), 0.25)
+        scale = axes / np.sqrt(curvature)
         step = -scale @ (gradient[0] @ scale)
-        if -step @ gradient[0] < 0.02:
-            break
+        arrived = -step @ gradient[0] < 0.02
         step /= max(1, np.abs(step).max())
-        ahead = target.potentials(position + step + offsets)
-        if ahead[0][0] >= energy[0]:
+        probes = offsets if (age := age + 1) == every else offsets[:1]
+        ahead = None if arrived else target.potentials(position + step + probes)
+        if ahead and ahead[0][0] >= energy[0]:
             tried = target.potentials(position + shorter * step)[0]
-            if tried.min() >= energy[0]:
-                break
             step *= shorter[tried.argmin()]
-            ahead = target.potentials(position + step + offsets)
+            ahead = target.potentials(position + step + probes) if tried.min() < energy[0] else None
+        if ahead is None and age == 1:
+            break
+        if ahead is None:  # only a fresh Hessian can confirm the mode
+            energy, gradient = target.potentials(position + offsets)
+            continue
+        hessian = _bfgs(axes * curvature @ axes.T, step, ahead[1][0] - gradient[0])
         position, (energy, gradient) = position + step, ahead
     return Mode(position, scale, energy[0])
 
 
+def _bfgs(hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    expected = hessian @ step
+    if change @ step <= 0:
+        return hessian
+    return (
+        hessian
+        + np.outer(change, change) / (change @ step)
+        - np.outer(expected, expected) / (expected @ step)
+    )
+
+
 def find_modes(target: Target, cells: Counts) -> list[Mode]:
-    """Try the first drug's splits and then the second's. Return the modes reached, best first."""
-    first, second = (cells.splits(drug) for drug in range(2))
-
-    @cache
-    def climbed(*splits: float) -> Mode:
-        return climb(target, _guess(cells, np.array(splits)))
-
-    best = max(first, key=lambda split: climbed(split, second[0]).log_mass)
-    modes = [climbed(split, second[0]) for split in first] + [climbed(best, split) for split in second[1:]]
-    return sorted(modes, key=lambda mode: -mode.log_mass)
+    """Try each drug's splits in turn, keeping the best. Return the modes reached, best first."""
+    choices = [cells.splits(drug) for drug in range(cells.drugs)]
+    best, modes = tuple(splits[0] for splits in choices), {}
+    for drug, splits in enumerate(choices):
+        tried = [(*best[:drug], split, *best[drug + 1 :]) for split in splits]
+        modes |= {each: climb(target, _guess(cells, np.array(each))) for each in tried if each not in modes}
+        best = max(tried, key=lambda each: modes[each].log_mass)
+    return sorted(modes.values(), key=lambda mode: -mode.log_mass)
 
 
 def disperse(target: Target, modes: list[Mode], chains: int, rng: np.random.Generator) -> np.ndarray:

@@ -23,6 +23,8 @@ class Drug:
         Its narrowest class.
     classes : tuple of str
         Every class it belongs to, ending in ``"antibacterials"`` or ``"antifungals"``.
+    mdr_class : str
+        The class that it counts under in multidrug resistance.
 
     Examples
     --------
@@ -34,6 +36,7 @@ class Drug:
     name: str
     drug_class: str
     classes: tuple[str, ...]
+    mdr_class: str
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ def _spellings(name: str) -> set[str]:
 
 @cached
 def _index() -> _Index:
-    parents = {name: items(row["part_of"]) for name, row in merged_rows("drug_classes", "name").items()}
-    classes = lineages("drug_classes", parents)
+    class_rows = merged_rows("drug_classes", "name")
+    classes = lineages("drug_classes", {name: items(row["part_of"]) for name, row in class_rows.items()})
     index = _Index({}, {}, defaultdict(set), {name: set() for name in classes})
     for code, row in merged_rows("drugs", "code").items():
         require("drugs", row, "name", "class")
@@ -60,7 +63,10 @@ def _index() -> _Index:
                 f"The class {row['class']!r} of drug {code!r} is not in the drug_classes table. "
                 f"Use one that is, or add it.{suggest(row['class'], classes)}"
             )
-        drug = index.by_code[code] = Drug(code, row["name"], row["class"], classes[row["class"]])
+        lineage = classes[row["class"]]
+        counted = next(filter(None, (class_rows[name]["mdr_class"] for name in lineage)), row["class"])
+        counted = row["name"].lower() if counted == "each drug" else counted
+        drug = index.by_code[code] = Drug(code, row["name"], row["class"], lineage, counted)
         for name in drug.classes:
             index.by_class[name].add(code)
         for system in SYSTEMS:

@@ -9,6 +9,7 @@ from amrjax.report.plots.coverage import plot_coverage, plot_density, plot_overv
 from amrjax.report.plots.mics import plot_cells, plot_mics
 from amrjax.report.plots.pairs import plot_pairs
 from amrjax.report.plots.pathogens import plot_pathogens, plot_uncovered
+from amrjax.report.plots.patterns import plot_patterns
 from amrjax.report.plots.traces import plot_traces, plot_trends
 from amrjax.report.saving import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path, save_table
 from amrjax.report.tables import format_antibiogram, format_coverage
@@ -34,6 +35,7 @@ __all__ = [
     "plot_overview",
     "plot_pairs",
     "plot_pathogens",
+    "plot_patterns",
     "plot_traces",
     "plot_trends",
     "plot_uncovered",

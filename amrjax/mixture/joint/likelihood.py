@@ -1,0 +1,152 @@
+"""The log-likelihood of three or more drugs' cells with the classes summed out, and its gradient.
+
+A term is one class's part in one cell. Most are negligible, so only the others are gathered and computed.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from amrjax.mixture.cells import latent_classes
+from amrjax.mixture.joint.box import Moments, propagate, quadrature, rough_bound, series
+from amrjax.mixture.joint.boxes import Boxes
+from amrjax.mixture.normal import exp
+from amrjax.mixture.rectangle import FAR
+from amrjax.runtime.arithmetic import inverse, stored
+
+# Errors allowed in a cell's probability. They shrink as the cell's pull on the posterior grows.
+_DROPPED = 3e-3, 0.2  # by terms left out: the most, and the most times the cell's count or the root of n
+_DOUBT = 3e-3, 3e-4  # by the series: the most, and the least, which is about the quadrature's own
+_FIRST_CUT = 0.03  # of what may be dropped: cells lie below their bounds, and drop several terms
+
+
+class Sums(NamedTuple):
+    """Expectations given the readings, summed over the isolates. ``e`` is latent MICs less their class's."""
+
+    classes: Array  # [classes]
+    first: Array  # [2 x drugs, drugs]: of e, among those in each component of each drug
+    second: Array  # [drugs, drugs]: of e e'
+
+
+def _terms(
+    means: Array, covariance: Array, box: Array, points: Array, urgency: Callable[[Array], Array]
+) -> Moments:
+    """Use the series, and then the quadrature where ``urgency`` passes 1. Up to 2 they are blended."""
+    sites = propagate(means, covariance, box)
+    moments, error = series(sites, box)
+
+    def redo(state: tuple[Moments, Array]) -> tuple[Moments, Array]:
+        moments, blend = state
+        term = blend.argmax()
+        better = quadrature(*jax.tree.map(lambda each: each[..., term], (sites, box)), points)
+        share = jnp.where(jnp.isfinite(better.log_chance), blend[term], 0) * (jnp.arange(len(blend)) == term)
+        share = share.astype(blend.dtype)
+
+        def blended(old: Array, new: Array) -> Array:
+            own = lax.broadcast_to_rank(share, old.ndim)
+            return jnp.where(own > 0, old + own * (new[..., None] - old), old)
+
+        return jax.tree.map(blended, moments, better), blend.at[term].set(0)
+
+    blend = jnp.clip(error * urgency(moments.log_chance) - 1, 0, 1)
+    return lax.while_loop(lambda state: state[1].max() > 0, redo, (moments, blend))[0]
+
+
+def _block(
+    weights: Array, mu: Array, covariance: Array, boxes: Boxes, n: Array, block: Array, sums: Sums
+) -> tuple[Array, Sums]:
+    """Return the log-probability of each cell of one block, and add its isolates to ``sums``."""
+    counts, bounds = jnp.asarray(boxes.counts)[block], jnp.asarray(boxes.bounds)[block]
+    upper, slots = latent_classes(len(mu)).T, jnp.arange(len(counts) // 2)
+    # Measured from the reading, the numbers stay small enough for float32.
+    seen = jnp.isfinite(bounds)
+    origin = jnp.where(seen, bounds, 0).sum(0) / jnp.maximum(seen.sum(0), 1)
+    box = stored(jnp.clip(bounds - origin[None], -FAR, FAR))
+    centres = stored(jnp.where(upper, mu[:, 1:], mu[:, :1]))
+    bound = stored(rough_bound(centres[..., None] - origin[:, None], covariance, box))
+    top = (bound + jnp.log(weights)[:, None]).max(0)
+    rough = stored(weights[:, None] * exp(bound - top[None]))
+    dropped = boxes.slack * jnp.minimum(_DROPPED[0], _DROPPED[1] / jnp.maximum(counts, jnp.sqrt(n)))
+    doubt = boxes.slack * jnp.clip(_DOUBT[0] * jnp.sqrt(n) / counts, _DOUBT[1], _DOUBT[0])
+
+    def round_(state: tuple[Array, Array, Array, Sums]) -> tuple[Array, Array, Array, Sums]:
+        """Give a slot to each term of as many waiting cells as fit."""
+        waiting, least, chances, sums = state
+        kept = (rough >= least[None]) & waiting[None]
+        rank = jnp.tri(len(weights)) @ kept.astype(rough.dtype)
+        ends = jnp.tri(len(counts)) @ rank[-1]
+        taken, starts = waiting & (ends <= len(slots)), ends - rank[-1]
+        member = (taken[:, None] & (starts[:, None] <= slots[None]) & (slots[None] < ends[:, None])).astype(
+            rough.dtype
+        )
+        cell = (jnp.arange(len(counts), dtype=rough.dtype) @ member).astype(int)
+        latent = jnp.minimum((rank[:, cell] <= (slots - starts[cell])[None]).sum(0), len(weights) - 1)
+        means = stored(centres[:, latent] - origin[:, cell])
+
+        def values(log_chance: Array) -> tuple[Array, Array]:
+            value = stored(weights[latent] * exp(log_chance - top[cell]))
+            return value, member @ value
+
+        def urgency(log_chance: Array) -> Array:
+            value, chance = values(log_chance)
+            return value * (jnp.where(taken, 1 / (chance * doubt), 0) @ member)
+
+        found = _terms(means, covariance, stored(box[..., cell]), boxes.points, urgency)
+        value, chance = values(found.log_chance)
+        # A cell that lies far below its bound waits again, for more of its terms.
+        short = taken & (jnp.where(kept, 0, rough).sum(0) > dropped * chance)
+        done = taken & ~short
+        isolates = stored(value * (jnp.where(done, counts / chance, 0) @ member))
+        shift, own = stored(found.mean - means), jnp.asarray(upper)[:, latent]
+        added = Sums(
+            (jnp.arange(len(weights))[:, None] == latent[None]).astype(rough.dtype) @ isolates,
+            jnp.where(jnp.concatenate([~own, own]), isolates[None], 0) @ shift.T,
+            found.covariance @ isolates + (shift * isolates[None]) @ shift.T,
+        )
+        least = jnp.where(short, dropped * chance / len(weights) / 2, least)
+        return waiting & ~done, least, jnp.where(done, chance, chances), jax.tree.map(jnp.add, sums, added)
+
+    start = counts > 0, _FIRST_CUT * dropped, jnp.ones_like(top), sums
+    *_, chances, sums = lax.while_loop(lambda state: state[0].any(), round_, start)
+    return jnp.log(chances) + top, sums
+
+
+def cell_log_chances(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> tuple[Array, Sums]:
+    """Return the log-probability of each cell that has a count, and the sums that give the gradient."""
+    drugs, counts = len(mu), jnp.asarray(boxes.counts)
+    n = counts.sum()
+
+    def add(block: Array, state: tuple[Array, Sums]) -> tuple[Array, Sums]:
+        found, sums = _block(weights, mu, covariance, boxes, n, block, state[1])
+        return state[0].at[block].set(found), sums
+
+    nothing = Sums(jnp.zeros(2**drugs), jnp.zeros((2 * drugs, drugs)), jnp.zeros((drugs, drugs)))
+    return lax.fori_loop(0, (counts[:, 0] > 0).sum(), add, (jnp.zeros_like(counts), nothing))
+
+
+def _total(log_chances: Array, boxes: Boxes) -> Array:
+    return (boxes.counts * (log_chances - boxes.log_shares)).sum()
+
+
+@jax.custom_jvp
+def log_likelihood(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> Array:
+    """Return the sum over cells of count times log-probability, less a constant."""
+    return _total(cell_log_chances(weights, mu, covariance, boxes)[0], boxes)
+
+
+@log_likelihood.defjvp
+def _log_likelihood_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """By Fisher's identity, the gradient is that of the latent data, averaged given the readings."""
+    weights, _, covariance, boxes = primals
+    d_weights, d_mu, d_covariance, _ = tangents
+    log_chances, sums = cell_log_chances(*primals)
+    precision = inverse(covariance)[0]
+    by_mu = (sums.first.reshape(2, *precision.shape) * precision[None]).sum(-1).T
+    by_covariance = (precision @ sums.second @ precision - sums.classes.sum() * precision) / 2
+    change = (
+        (sums.classes / weights) @ d_weights + (by_mu * d_mu).sum() + (by_covariance * d_covariance).sum()
+    )
+    return _total(log_chances, boxes), change

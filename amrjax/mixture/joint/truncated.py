@@ -1,0 +1,55 @@
+"""A normal distribution cut to an interval, however far out that lies."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import ndtri
+
+from amrjax.mixture.normal import ROOT_2PI, exp, signed_tail
+from amrjax.runtime.arithmetic import stored
+
+_BEYOND = 9.0  # sds past the densest point, where an open interval may as well end
+
+
+class Truncated(NamedTuple):
+    """A standard normal between two ``ends``, where its mass is ``mass`` times exp(-``lift``)."""
+
+    ends: Array  # [2, ...]
+    lift: Array
+    mass: Array
+    density: Array  # at the ends
+    tails: Array  # beyond the ends, signed, on the scale of the mass
+
+    @classmethod
+    def between(cls, ends: Array) -> "Truncated":
+        near = jnp.maximum(jnp.maximum(ends[0], -ends[1]), 0)[None]
+        ends = stored(jnp.clip(ends, -near - _BEYOND, near + _BEYOND))
+        bell = stored(exp((near - ends) * (near + ends) / 2))
+        tails = signed_tail(ends, bell)
+        mass = stored(tails[0] - tails[1] + ((ends[0] < 0) & (ends[1] >= 0)))
+        return cls(ends, near[0] ** 2 / 2, mass, bell / (ROOT_2PI * mass[None]), tails)
+
+    def moments(self) -> tuple[Array, Array]:
+        """Return the mean and the variance."""
+        (low, high), (first, second) = self.ends, self.density
+        mean = first - second
+        return mean, jnp.clip(1 + (low - mean) * first - (high - mean) * second, 1e-4, 1)
+
+    def hermite(self, centre: Array, sd: Array, order: int) -> list[Array]:
+        """Return the means of the Hermite polynomials He_0 to He_order in (x - centre) / sd."""
+        ends, scale = (self.ends - centre[None]) / sd[None], 1 / sd
+        edge, means = [0 * ends, self.density * scale[None]], [0 * sd, 1 + 0 * sd]
+        for n in range(order):  # by parts
+            inner = n * (scale * scale - 1) * means[-2] - centre * scale * means[-1]
+            means.append(stored(inner + edge[-1][0] - edge[-1][1]))
+            edge.append(stored(ends * edge[-1] - n * edge[-2]))
+        return means[1:]
+
+    def quantile(self, share: Array) -> Array:
+        """Return the point with ``share`` of the mass below it, from whichever tail is the smaller."""
+        scale = exp(-self.lift)
+        below = (self.ends[0] >= 0) + scale * (share * self.mass - self.tails[0])
+        above = (self.ends[1] < 0) + scale * ((1 - share) * self.mass + self.tails[1])
+        score = ndtri(jnp.minimum(below, above))
+        return jnp.clip(jnp.where(below < above, score, -score), self.ends[0], self.ends[1])
