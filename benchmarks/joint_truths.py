@@ -59,7 +59,9 @@ class Truth:
             most = np.minimum(stats.norm.cdf(high, mean, sd), stats.norm.sf(low, mean, sd)).min()
             if weight * most > within / 10:
                 covariance = self.covariance[tested][:, tested]
-                normal = stats.multivariate_normal(mean, covariance, seed=0, abseps=within / weight, releps=0)
+                normal = stats.multivariate_normal(
+                    mean, covariance, seed=0, maxpts=10**6, abseps=within / weight, releps=0
+                )
                 chance += weight * normal.cdf(high, lower_limit=low)
         return chance
 

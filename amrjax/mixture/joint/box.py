@@ -15,10 +15,11 @@ from jax import Array, lax
 from amrjax.mixture.joint.truncated import Truncated
 from amrjax.mixture.normal import exp
 from amrjax.mixture.rectangle import FAR
-from amrjax.runtime.arithmetic import stored, total
+from amrjax.runtime.arithmetic import inverse, stored, total
 
 _SWEEPS = 2
 _ORDER = 5  # of the series
+_EFFECTIVE = 0.5  # of a set of points: the effective sample that the quadrature goes on to
 
 
 class Sites(NamedTuple):
@@ -29,6 +30,7 @@ class Sites(NamedTuple):
     precision: Array
     shift: Array
     log_scale: Array
+    determinant: Array  # of the covariance
 
 
 class Moments(NamedTuple):
@@ -82,7 +84,9 @@ def propagate(mean: Array, covariance: Array, box: Array) -> Sites:
     start = mean, every, list(zeros), list(zeros), zeros[0], zeros[0] + 1
     mean, every, precision, shift, exponent, shrinkage = lax.fori_loop(0, _SWEEPS, sweep, start)
     sites = stored(jnp.stack(precision)), stored(jnp.stack(shift))
-    return Sites(mean, every, *sites, stored(exponent + jnp.log(shrinkage)) / 2)
+    return Sites(
+        mean, every, *sites, stored(exponent + jnp.log(shrinkage)) / 2, inverse(covariance)[1] * shrinkage
+    )
 
 
 def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
@@ -107,13 +111,39 @@ def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
         sites.covariance + total(slopes[:, None] * half[:, :, None]),
     )
     # What is left out begins with triples of coordinates, and with the next powers of the correlations.
+    # It grows as they near singularity. The constant is from trials against `quadrature`.
     misfit = jnp.sqrt(sum(h[n] ** 2 * (1 / factorial(n)) for n in orders))
     left = total(misfit[:, None] * r**2) ** 2 + total(misfit[:, None] * jnp.abs(r) ** 5)
-    return moments, total(stored(misfit * left)) / 10
+    return moments, total(stored(misfit * left)) * jnp.sqrt(prod(variance) / sites.determinant) / 10
 
 
 def quadrature(sites: Sites, box: Array, points: Array) -> Moments:
-    """Integrate one box over ``points`` of the unit cube, ``[drugs - 1, points]``.
+    """Integrate one box over ``[sets, drugs - 1, points]`` of the unit cube, with more sets for a sliver."""
+
+    def add(state: tuple[Array, Array, Moments]) -> tuple[Array, Array, Moments]:
+        sets, effective, old = state
+        new, own = _integrate(sites, box, jnp.asarray(points)[sets])
+        log_sum = jnp.logaddexp(old.log_chance, new.log_chance)
+        share, apart = jnp.exp(new.log_chance - log_sum), new.mean - old.mean
+        change = new.covariance - old.covariance + (1 - share) * apart[:, None] * apart[None]
+        return (
+            sets + 1,
+            effective + own,
+            Moments(log_sum, old.mean + share * apart, old.covariance + share * change),
+        )
+
+    def wanting(state: tuple[Array, Array, Moments]) -> Array:
+        sets, effective, _ = state
+        # Sobol's points are even only in powers of two.
+        return (sets < len(points)) & ((effective < _EFFECTIVE) | (sets & (sets - 1) > 0))
+
+    nothing = Moments(sites.log_scale - jnp.inf, sites.mean, sites.covariance)
+    sets, _, found = lax.while_loop(wanting, add, (jnp.int32(0), jnp.zeros(()), nothing))
+    return found._replace(log_chance=found.log_chance - jnp.log(1.0 * sets))
+
+
+def _integrate(sites: Sites, box: Array, points: Array) -> tuple[Moments, Array]:
+    """Return the estimates from one set of points, and the share of them that is effective.
 
     Each coordinate is drawn within its interval given the earlier ones (Genz, 1992), with the later ones'
     sites still in place. They lead it to where the box is, so the weights stay nearly equal in any tail.
@@ -133,7 +163,8 @@ def quadrature(sites: Sites, box: Array, points: Array) -> Moments:
     apart = mean - centre[:, None]
     last = np.diag(np.arange(drugs) == drugs - 1) * (cavity.sd**2 * share @ weights)
     spread = ((apart * weights[None]) @ apart.T + last) / mass
-    return Moments(sites.log_scale + top + jnp.log(mass / size), centre, spread)
+    found = Moments(sites.log_scale + top + jnp.log(mass / size), centre, spread)
+    return found, mass**2 / (weights @ weights) / size
 
 
 def rough_bound(means: Array, covariance: Array, box: Array) -> Array:

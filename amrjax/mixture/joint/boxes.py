@@ -10,7 +10,7 @@ from amrjax.mixture.cells import Counts
 from amrjax.runtime.chunks import pad
 
 _SIZES = (8192, 65536)  # padding costs no time, so two sizes serve
-_POINTS = 12  # as a power of two
+_SETS, _POINTS = 16, 4096
 
 
 class Boxes(NamedTuple):
@@ -20,7 +20,7 @@ class Boxes(NamedTuple):
     log_shares: Any  # of the isolates: probabilities are measured from them, for float32's sake
     bounds: Any  # [blocks, 2, drugs, cells]
     reference: Any  # see `Counts.reference`
-    points: Any  # [drugs - 1, points], in the unit cube
+    points: Any  # [sets, drugs - 1, points], in the unit cube
     slack: Any  # a factor on every tolerance
 
     @classmethod
@@ -36,6 +36,9 @@ class Boxes(NamedTuple):
             np.log(counts.clip(1) / counts.sum()),
             pad(cells.bounds, size).reshape(-1, width, drugs, 2).transpose(0, 3, 2, 1),
             cells.reference(),
-            qmc.Sobol(drugs - 1, seed=0).random_base2(_POINTS + finer).T,
+            qmc.Sobol(drugs - 1, seed=0)
+            .random(_SETS * _POINTS << finer)
+            .reshape(_SETS, -1, drugs - 1)
+            .swapaxes(1, 2),
             3.0**-finer,
         )
