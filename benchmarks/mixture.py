@@ -9,7 +9,7 @@ import jax.monitoring
 import pandas as pd
 
 import amrjax
-from amrjax.mixture.pairs import Pair, readings_of
+from amrjax.mixture.drug_set import DrugSet, readings_of
 from amrjax.runtime.devices import find_device
 from benchmarks import stan
 from benchmarks.reference import reference_file
@@ -28,7 +28,9 @@ def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
         return stan.efficiency(fit(seed=seed).summary, time.perf_counter() - start)
 
     figures: dict[str, Any] = {"data": file.name if file else "simulated", "first_call_seconds": seconds(fit)}
-    baseline = partial(stan.sample, cells=Pair.of(*readings_of(table, DRUGS)).cells, warmup=500, draws=1000)
+    baseline = partial(
+        stan.sample, cells=DrugSet.of(*readings_of(table, DRUGS)).cells, warmup=500, draws=1000
+    )
     with_stan = stan.version() is not None and not quick
     runs: dict[str, list[dict[str, float]]] = {"amrjax": [], "marginalised": [], "latent": []}
     for seed in range(1, 2 if quick else 4):

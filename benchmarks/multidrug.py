@@ -129,12 +129,12 @@ def with_few_data(drugs: int, sets: int, device: str | None) -> dict[str, float]
     }
 
 
-def o157(device: str | None) -> dict[str, Any]:
+def o157(device: str | None, effort: dict[str, int]) -> dict[str, Any]:
     if (file := reference_file("data/narms/ecoli_o157.csv")) is None:
         return {}
     with warnings.catch_warnings(action="ignore", category=amrjax.InputWarning):
         table = amrjax.read(file)
-    joint, apart = amrjax.fit_mdr(table, ["AMP", "CHL", "GEN"], device=device), {}
+    joint, apart = amrjax.fit_mdr(table, ["AMP", "CHL", "GEN"], **effort, device=device), {}
     for pair in combinations(joint.drugs, 2):
         for name, own in amrjax.fit_mdr(table, pair, device=device).summary.iloc[:3].iterrows():
             row = f"{name}[{','.join(pair)}]"
@@ -164,7 +164,7 @@ def accuracy(quick: bool, device: str | None) -> dict[str, Any]:
         fit = amrjax.fit_mdr(truth.isolates(n, 0, 0.05), truth.drugs, **SHORT, device=device)
         figures["finer_rule_sds"][name] = finer_rule(fit, 20 if quick else 200)
     if not quick:
-        figures |= {"o157": o157(device), "few_data": {d: with_few_data(d, 20, device) for d in (3, 5)}}
+        figures |= {"o157": o157(device, {}), "few_data": {d: with_few_data(d, 20, device) for d in (3, 5)}}
     return figures
 
 

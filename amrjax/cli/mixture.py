@@ -20,12 +20,12 @@ Precision = Annotated[str | None, Option(help="float64 or float32.")]
 
 def mdr(
     source: Source,
-    drugs: Annotated[list[str], Argument(help="Two drugs with MICs.")],
+    drugs: Annotated[list[str], Argument(help="Two to five drugs with MICs.")],
     by: By = None,
     output: Output = None,
     plot: Plot = None,
     plot_kind: Annotated[
-        str | None, Option(help="mics, cells or traces. With --by, the plot is a heatmap.")
+        str | None, Option(help="mics, cells, traces or patterns. With --by, the plot is a heatmap.")
     ] = None,
     priors: Priors = "default",
     chains: Chains = 4,
@@ -36,19 +36,19 @@ def mdr(
     precision: Precision = None,
     progress: Progress = True,
 ) -> None:
-    """Estimate how two drugs fail together, from their MICs."""
+    """Estimate how two to five drugs fail together, from their MICs."""
+    from amrjax.mixture.fitting import count_drugs
     from amrjax.mixture.result import PLOTS
     from amrjax.options import choice
 
     prepare(source, [output], plot)
-    kinds = ("pairs",) if by else PLOTS
+    joint = count_drugs(drugs) > 2
+    kinds = ("pairs",) if by else PLOTS[::-1] if joint else PLOTS[:-1]
     kind = choice("--plot-kind", plot_kind or kinds[0], kinds)
-    if len(drugs) != 2:
-        raise InputError(
-            f"amrjax mdr takes two drugs, not {len(drugs)}. amrjax screen fits every pair of more."
-        )
     options = {"priors": priors, "chains": chains, "warmup": warmup, "draws": draws, "seed": seed}
-    options |= {"device": device, "precision": precision, "progress": progress} | ({"by": by} if by else {})
+    options |= {"device": device, "precision": precision, "progress": progress} | (
+        {"by": by, "joint": joint} if by else {}
+    )
     result = (amrjax.screen_mdr if by else amrjax.fit_mdr)(source.isolates(), drugs, **options)
     deliver(result, result.table, output, plot, lambda: result.plot(kind))
 
@@ -68,18 +68,19 @@ def screen(
     across_classes: Annotated[
         bool, Option("--across-classes", help="Leave out pairs of one drug class.")
     ] = False,
+    joint: Annotated[bool, Option("--joint", help="Fit three to five drugs together.")] = False,
     output: Output = None,
     changes: Annotated[Path | None, Option(help="Save the table of changes between periods.")] = None,
     plot: Plot = None,
     plot_kind: Annotated[str, Option(help="pairs, or trends with --periods.")] = "pairs",
-    parameter: Annotated[str, Option(help="What trends shows: rho, phi or joint_upper.")] = "joint_upper",
+    parameter: Annotated[str | None, Option(help="What trends shows: rho, phi, joint_upper or mdr.")] = None,
     stratum: Annotated[
         list[str] | None, Option(metavar="LABEL", help="Plot this stratum. Repeatable.")
     ] = None,
     priors: Priors = "default",
     chains: Chains = 4,
     warmup: Warmup = 200,
-    draws: Draws = 400,
+    draws: Annotated[int | None, Option(help="Draws of each chain: 400, or 1000 if joint.")] = None,
     seed: Seed = 0,
     device: Device = None,
     precision: Precision = None,
@@ -87,16 +88,14 @@ def screen(
     progress: Progress = True,
 ) -> None:
     """Fit every pair of drugs for each organism and stratum, and raise alerts on changes."""
-    from amrjax.mixture.outcome import PARAMETERS
+    from amrjax.mixture.outcome import parameters_of
     from amrjax.mixture.screen import PLOTS
     from amrjax.options import choice, proportion
 
     prepare(source, [output, changes], plot)
-    kind, parameter, fdr = (
-        choice("--plot-kind", plot_kind, PLOTS),
-        choice("--parameter", parameter, PARAMETERS),
-        proportion("--fdr", fdr),
-    )
+    kind, fdr = choice("--plot-kind", plot_kind, PLOTS), proportion("--fdr", fdr)
+    if parameter is not None:
+        choice("--parameter", parameter, parameters_of(2 + joint))
     if periods is None and (years is not None or start or changes or kind == "trends"):
         raise InputError("--years, --start, --changes and trends need --periods COLUMN.")
     table, by = source.isolates(), by or []
@@ -106,7 +105,13 @@ def screen(
             list(dict.fromkeys([*by, "period"])),
         )
     options = {"priors": priors, "chains": chains, "warmup": warmup, "draws": draws, "seed": seed}
-    options |= {"device": device, "precision": precision, "progress": progress, "batch": batch}
+    options |= {
+        "device": device,
+        "precision": precision,
+        "progress": progress,
+        "batch": batch,
+        "joint": joint,
+    }
     result = amrjax.screen_mdr(table, drugs or None, by=by, across_classes=across_classes, **options)
     found = None if periods is None else result.changes(fdr=fdr)
     if changes is not None:

@@ -41,7 +41,9 @@ class Counts(NamedTuple):
     def of(cls, readings: list[tuple[np.ndarray, np.ndarray]], fewest: int) -> "Counts":
         """Count the isolates tested for ``fewest`` drugs or more. ``readings`` come from `mic_intervals`."""
         shape = [len(bounds) + 1 for _, bounds in readings]
-        flat = reduce(lambda flat, d: flat * shape[d] + readings[d][0] + 1, range(len(shape)), np.intp(0))
+        flat = reduce(
+            lambda flat, d: flat * shape[d] + readings[d][0] + 1, range(len(shape)), np.zeros(1, np.intp)
+        )
         cell, distinct = dense_codes(flat, prod(shape))
         places = np.unravel_index(distinct, shape)
         bounds = [

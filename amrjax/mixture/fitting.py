@@ -12,10 +12,10 @@ from amrjax.isolates import read
 from amrjax.mixture.cells import Cells, Counts
 from amrjax.mixture.checks import predictive_check
 from amrjax.mixture.diagnostics import shortfall, summarise
+from amrjax.mixture.drug_set import DrugSet, listed_drugs, readings_of, species_of
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.model import with_default_priors, with_paper_priors
 from amrjax.mixture.multidrug import observe
-from amrjax.mixture.pairs import Pair, listed_drugs, readings_of, species_of
 from amrjax.mixture.priors import Priors, anchors, check_priors, default_priors, paper_priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.rows import of_pair, reported, rows_of, with_multidrug
@@ -115,7 +115,7 @@ def fit_mdr(
     """
     settings = Settings.of(priors, chains, warmup, draws, seed, precision, count_drugs(drugs))
     runner = settings.runner("cpu" if device is None else device)
-    return fit_pair(_one_species(isolates, drugs), settings, runner, (), progress)
+    return fit_drugs(_one_species(isolates, drugs), settings, runner, (), progress)
 
 
 def model_arguments(
@@ -150,7 +150,7 @@ def _laid_out(cells: Counts, platform: str) -> Cells | Boxes:
     return cells.laid_out() if cells.drugs == 2 else Boxes.of(cells, width=64 if platform == "cpu" else 2048)
 
 
-def _one_species(isolates: Any, drugs: Sequence[str]) -> Pair:
+def _one_species(isolates: Any, drugs: Sequence[str]) -> DrugSet:
     table = read(isolates)
     readings = readings_of(table, drugs)
     if len(species := species_of(table).value_counts().loc[lambda n: n > 0]) > 1:
@@ -160,7 +160,7 @@ def _one_species(isolates: Any, drugs: Sequence[str]) -> Pair:
             f"co-resistance. Keep one, with isolates[isolates['organism'] == {species.index[0]!r}] "
             "(--organism), or fit each with screen_mdr (--by organism)."
         )
-    data = Pair.of(*readings)
+    data = DrugSet.of(*readings)
     if data.joint:
         return replace(data, panel=observe(table, np.zeros(len(table), np.intp))[0])
     if data.n == 0:
@@ -168,8 +168,8 @@ def _one_species(isolates: Any, drugs: Sequence[str]) -> Pair:
     return data
 
 
-def fit_pair(
-    data: Pair, settings: Settings, runner: Runner, label: tuple[str, ...], progress: bool | None
+def fit_drugs(
+    data: DrugSet, settings: Settings, runner: Runner, label: tuple[str, ...], progress: bool | None
 ) -> Fit:
     """Fit one set of drugs, with more effort until it converges. ``label`` names its stratum."""
     if verdict := nothing_to_sample(data):

@@ -21,6 +21,10 @@ class Observed(NamedTuple):
     assessed: int  # isolates with categories in three classes or more
     classes: int
 
+    @property
+    def share(self) -> float:
+        return self.resistant / (self.assessed or np.nan)
+
 
 UNOBSERVED = Observed(0, 0, 0)
 
@@ -33,7 +37,7 @@ def mdr_classes(drugs: Sequence[str]) -> tuple[str, ...]:
 def classes_resisted(classes: Sequence[str]) -> np.ndarray:
     """Return how many drug classes each latent class is in an upper component for."""
     upper, names = latent_classes(len(classes)), np.array(classes)
-    return sum(upper[:, names == name].any(axis=1).astype(int) for name in set(classes))
+    return np.sum([upper[:, names == name].any(axis=1) for name in set(classes)], axis=0)
 
 
 def multidrug_share(weights: np.ndarray, classes: Sequence[str]) -> np.ndarray:

@@ -12,9 +12,18 @@ from amrjax import options, report
 from amrjax.errors import InputError
 from amrjax.mixture.cells import latent_classes
 from amrjax.mixture.checks import Check
-from amrjax.mixture.multidrug import classes_resisted, independent_weights, multidrug_share
-from amrjax.mixture.pairs import Pair
-from amrjax.mixture.rows import OF_ALL, OF_PAIR, Sites, of_pair, pattern_names, row_names, rows_of
+from amrjax.mixture.drug_set import DrugSet
+from amrjax.mixture.multidrug import classes_resisted, independent_weights
+from amrjax.mixture.rows import (
+    OF_ALL,
+    OF_PAIR,
+    Sites,
+    of_pair,
+    pattern_names,
+    patterns_of,
+    row_names,
+    rows_of,
+)
 from amrjax.reference import drug_name, find_drug
 from amrjax.report.printing import Page, Printable
 
@@ -49,12 +58,12 @@ class Fit(Printable):
     status: str
     reason: str
     divergences: int
-    _data: Pair
+    _data: DrugSet
     _sites: Sites
     _checks: dict[int, Check]  # by the place of the pair
 
     @classmethod
-    def unsampled(cls, data: Pair, status: str, reason: str) -> "Fit":
+    def unsampled(cls, data: DrugSet, status: str, reason: str) -> "Fit":
         blank = pd.DataFrame(np.nan, row_names(data), ["mean", "sd", "lower", "upper", "ess", "r_hat"])
         return cls(blank, status, reason, 0, data, {}, {})
 
@@ -84,7 +93,7 @@ class Fit(Printable):
 
         NaN without categories, and for two drugs.
         """
-        return self._data.panel.resistant / (self._data.panel.assessed or np.nan)
+        return self._data.panel.share
 
     @property
     def misfit(self) -> float:
@@ -126,6 +135,7 @@ class Fit(Printable):
         rows = self.summary.loc[pattern_names(self.drugs)].rename(columns={"mean": "share"})
         p = self.summary.loc[[f"p[{drug}]" for drug in self.drugs], "mean"].to_numpy()
         return pd.DataFrame(latent_classes(len(p)), columns=self.drugs).assign(
+            pattern=patterns_of(self.drugs),
             classes=classes_resisted(self._data.classes),
             **{name: rows[name].to_numpy() for name in ("share", "lower", "upper")},
             independent=independent_weights(p),
@@ -198,9 +208,8 @@ class Fit(Printable):
         """The summary as it is saved, with Spearman's estimates, the laboratory's shares and the status."""
         table = self.summary.assign(spearman=self.spearman, resistant=self.resistant.rename("p[{}]".format))
         if self._data.joint:
-            observed = self._data.shares(range(len(self.drugs)))
-            table.loc[pattern_names(self.drugs), "resistant"] = observed
-            table.loc["mdr", "resistant"] = multidrug_share(observed, self._data.classes)
+            table.loc[pattern_names(self.drugs), "resistant"] = self._data.shares(range(len(self.drugs)))
+            table.loc["mdr", "resistant"] = self._data.multidrug
             table.loc["mdr", "resistant_in_panel"] = self.mdr_in_panel
         return table.assign(status=self.status, reason=self.reason, note=self.note).reset_index(
             names="parameter"

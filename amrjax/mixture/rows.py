@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from amrjax.mixture.cells import latent_classes
+from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.multidrug import independent_weights, multidrug_share
-from amrjax.mixture.pairs import Pair
 from amrjax.mixture.status import Support
 
 OF_PAIR, OF_DRUG = ("rho", "phi", "joint_upper"), ("p", "sigma", "mu_lower", "mu_upper")
@@ -14,11 +14,16 @@ Sites = dict[str, np.ndarray]
 _WIDEST_MEAN = 0.5  # posterior sd, in dilutions
 
 
+def patterns_of(drugs: tuple[str, ...]) -> list[str]:
+    """Name each latent class by its drugs that are in the upper component."""
+    return [",".join(np.array(drugs)[upper]) or "none" for upper in latent_classes(len(drugs))]
+
+
 def pattern_names(drugs: tuple[str, ...]) -> list[str]:
-    return [f"pattern[{','.join(np.array(drugs)[upper]) or 'none'}]" for upper in latent_classes(len(drugs))]
+    return [f"pattern[{name}]" for name in patterns_of(drugs)]
 
 
-def row_names(data: Pair) -> list[str]:
+def row_names(data: DrugSet) -> list[str]:
     return [
         *OF_ALL * data.joint,
         *(data.name(name, pair) for name in OF_PAIR for pair in data.pairs),
@@ -27,7 +32,7 @@ def row_names(data: Pair) -> list[str]:
     ]
 
 
-def with_multidrug(sites: Sites, data: Pair) -> Sites:
+def with_multidrug(sites: Sites, data: DrugSet) -> Sites:
     """Add what depends on the drugs' classes, which the model does not know."""
     if not data.joint:
         return sites
@@ -38,7 +43,7 @@ def with_multidrug(sites: Sites, data: Pair) -> Sites:
     return shown | {"mdr": mdr, "mdr_excess": mdr - by_chance}
 
 
-def rows_of(sites: Sites, data: Pair) -> Sites:
+def rows_of(sites: Sites, data: DrugSet) -> Sites:
     """Return the draws of each row, as ``[chains, draws]``."""
     sites = sites | {"mu_lower": sites["mu"][..., 0], "mu_upper": sites["mu"][..., 1]}
     names = (*OF_ALL * data.joint, *OF_PAIR, *OF_DRUG, *("weights",) * data.joint)
@@ -46,7 +51,7 @@ def rows_of(sites: Sites, data: Pair) -> Sites:
     return dict(zip(row_names(data), np.moveaxis(draws, -1, 0), strict=True))
 
 
-def of_pair(sites: Sites, data: Pair, place: int) -> Sites:
+def of_pair(sites: Sites, data: DrugSet, place: int) -> Sites:
     """Return the parameters of one pair's margin, which is the model of two drugs."""
     pair = list(data.pairs[place])
     own = latent_classes(len(data.drugs))[:, pair] @ [2, 1]
@@ -58,7 +63,7 @@ def of_pair(sites: Sites, data: Pair, place: int) -> Sites:
     }
 
 
-def reported(support: Support, summary: pd.DataFrame, data: Pair) -> np.ndarray:
+def reported(support: Support, summary: pd.DataFrame, data: DrugSet) -> np.ndarray:
     """Return which rows the data support. A drug's own rows need its two components."""
     rho, phi, split = (
         np.array([not why for why in each]) for each in (support.no_rho, support.no_phi, support.no_component)

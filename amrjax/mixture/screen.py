@@ -11,54 +11,76 @@ from amrjax import options, report
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
 from amrjax.mixture.changes import CHANGE_COLUMNS, find_changes
-from amrjax.mixture.outcome import PARAMETERS, Outcome
-from amrjax.mixture.pairs import Pair
+from amrjax.mixture.drug_set import DrugSet
+from amrjax.mixture.outcome import PAIR_COLUMNS, PATTERN_COLUMNS, Outcome, columns_of, parameters_of
 from amrjax.mixture.result import Fit
 from amrjax.report.printing import Page, Printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-COLUMNS = (
-    *("drug_1", "drug_2", "n"),
-    *(f"{name}{end}" for name in PARAMETERS for end in ("", "_lower", "_upper")),
-    *("p_1", "p_2", "resistant_1", "resistant_2", "spearman_rho", "spearman_phi"),
-    *("ess", "r_hat", "divergences", "misfit", "p_fit", "status", "reason", "note"),
-)
-RESERVED = (*COLUMNS, *CHANGE_COLUMNS)
 PLOTS = ("pairs", "trends")
+
+
+def reserved(drugs: int) -> tuple[str, ...]:
+    """Return the names that the strata of a screen cannot have."""
+    return (*PAIR_COLUMNS, *CHANGE_COLUMNS, *columns_of(drugs), *PATTERN_COLUMNS * (drugs > 2))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Screen(Printable):
-    """The mixture for many pairs.
+    """The mixture for many pairs, or for three to five drugs in many strata.
 
     Attributes
     ----------
     table : DataFrame
         A row for each ``organism``, stratum and pair, with ``rho``, ``phi`` and ``joint_upper`` and their 95%
         intervals. ``p_1`` and ``p_2`` stand beside the laboratory's ``resistant_1`` and ``resistant_2``.
-        ``ess`` and ``r_hat`` are the worst of what is reported. The rest are as in `Fit`.
+        ``ess`` and ``r_hat`` are the worst of what is reported. The rest are as in `Fit`. A joint screen has
+        a row for each organism and stratum, with ``mdr`` and ``mdr_excess``.
     """
 
     table: pd.DataFrame
     _table: pd.DataFrame  # the methods' own, which no edit of `table` reaches
     _outcomes: list[Outcome]
-    _refit: Callable[[Pair, int], Fit]
+    _refit: Callable[[DrugSet, int], Fit]
 
     @property
     def _by(self) -> list[Hashable]:
         return self._table.columns[: self._table.columns.get_loc("drug_1")].tolist()
 
+    @property
+    def _drugs(self) -> int:
+        return self._table.columns.get_loc("n") - len(self._by)
+
+    def _listed(self, part: str, columns: tuple[str, ...]) -> pd.DataFrame:
+        """Return the rows that the joint fits list under ``part``, beside their strata."""
+        lists = [outcome.row.get(part, []) for outcome in self._outcomes]
+        strata = self._table[self._by].take(np.repeat(np.arange(len(lists)), list(map(len, lists))))
+        rows = pd.DataFrame([row for own in lists for row in own], columns=columns)
+        return pd.concat([strata.reset_index(drop=True), rows], axis=1)
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each pair of each fit. Unless the screen is joint, that is ``table``."""
+        return self._table.copy() if self._drugs == 2 else self._listed("pairs", PAIR_COLUMNS)
+
+    @property
+    def patterns(self) -> pd.DataFrame:
+        """The patterns of each fit of a joint screen, as in `Fit.patterns`."""
+        if self._drugs == 2:
+            raise InputError("Patterns need three drugs or more. Screen them with joint=True.")
+        return self._listed("patterns", PATTERN_COLUMNS)
+
     def fit(self, row: int) -> Fit:
         """Return the whole fit of the row with this index label, by running it again."""
         row = options.whole_number("row", row, 0, len(self._table) - 1)
-        if (pair := self._outcomes[row].pair) is None:
+        if (data := self._outcomes[row].data) is None:
             raise InputError(f"Row {row} has no fit. {self._table.at[row, 'reason']}")
-        return self._refit(pair, row)
+        return self._refit(data, row)
 
     def changes(self, period: Hashable = "period", *, fdr: float = 0.05) -> pd.DataFrame:
-        """Return the change in rho, phi and ``joint_upper`` between consecutive periods, clearest first.
+        """Return the change in each of the table's estimates between consecutive periods, clearest first.
 
         Parameters
         ----------
@@ -77,7 +99,8 @@ class Screen(Printable):
             raise InputError(
                 f"The screen was not stratified by {period!r}. Add it to by=.{suggest(period, self._by[1:])}"
             )
-        return find_changes(self._table, self._outcomes, self._by, period, options.proportion("fdr", fdr))
+        fdr = options.proportion("fdr", fdr)
+        return find_changes(self._table, self._outcomes, self._by, period, fdr, parameters_of(self._drugs))
 
     def plot(
         self,
@@ -85,7 +108,7 @@ class Screen(Printable):
         *,
         strata: Iterable[Any] | None = None,
         period: Hashable = "period",
-        parameter: str = "joint_upper",
+        parameter: str | None = None,
     ) -> "Figure":
         """Return a Matplotlib figure.
 
@@ -95,8 +118,14 @@ class Screen(Printable):
             A heatmap of rho and phi for each stratum, or ``parameter`` over the ``period`` with its alerts.
         strata : list, optional
             Keep the rows whose organism or stratum has one of these labels.
+        parameter : str, optional
+            By default ``"joint_upper"``, or ``"mdr"`` in a joint screen.
         """
-        kind, table = options.choice("kind", kind, PLOTS), self._table
+        kind, parameters = options.choice("kind", kind, PLOTS), parameters_of(self._drugs)
+        parameter = options.choice(
+            "parameter", parameter or ("joint_upper" if self._drugs == 2 else "mdr"), parameters
+        )
+        table = self.pairs if kind == "pairs" else self._table
         if strata is not None:
             texts = table[self._by].astype(object).map(label_text)
             wanted = [
@@ -111,15 +140,13 @@ class Screen(Printable):
         if kind == "pairs":
             return report.plot_pairs(table.reset_index(drop=True), self._by)
         changes = self.changes(period)
-        raised = changes.index[
-            changes["alert"] & (changes["parameter"] == options.choice("parameter", parameter, PARAMETERS))
-        ]
+        raised = changes.index[changes["alert"] & (changes["parameter"] == parameter)]
         return report.plot_trends(
             table.reset_index(drop=True),
             self._by,
             period,
             parameter=parameter,
-            alerts=table.index.isin(raised // len(PARAMETERS)),
+            alerts=table.index.isin(raised // len(parameters)),
         )
 
     def _page(self, rows: int | None) -> Page:
@@ -127,7 +154,7 @@ class Screen(Printable):
         shown = table.loc[:, :"n"].assign(
             **{
                 name: spelled(table[name], table[f"{name}_lower"], table[f"{name}_upper"])
-                for name in PARAMETERS
+                for name in parameters_of(self._drugs)
             }
         )
         counts = ", ".join(f"{n:,} {status}" for status, n in self._table["status"].value_counts().items())
@@ -136,7 +163,9 @@ class Screen(Printable):
             "MDR screen, with 95% intervals",
             shown.assign(status=table["status"]),
             notes,
-            [f"Pairs: {counts}."],
+            [f"Pairs: {counts}."]
+            if self._drugs == 2
+            else [f"Fits: {counts}.", "mdr is among the drugs listed only."],
             len(self._table),
         )
 

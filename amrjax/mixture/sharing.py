@@ -5,10 +5,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
-from amrjax import options
-from amrjax.mixture.fitting import Settings, fit_pair
+from amrjax.mixture.drug_set import DrugSet
+from amrjax.mixture.fitting import Settings, fit_drugs
 from amrjax.mixture.outcome import Outcome
-from amrjax.mixture.pairs import Pair
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import cores, run_all
 from amrjax.runtime.devices import Device
@@ -19,13 +18,8 @@ ACCELERATOR_BATCH = 256  # fits; a smaller screen stays on the CPU unless a devi
 class Task(NamedTuple):
     """One fit that is due. ``label`` names its stratum."""
 
-    pair: Pair
+    data: DrugSet
     label: tuple[str, ...]
-
-
-def check_batch(batch: object) -> int | None:
-    """Return ``batch`` if that many fits can run together."""
-    return None if batch is None else options.whole_number("batch", batch, 1, 1024)
 
 
 def fit_all(
@@ -41,10 +35,10 @@ def fit_all(
     ]
 
     def fit(place: int) -> Outcome | Exception:
-        (pair, label), runner = tasks[place], runners[place % len(runners)]
+        (data, label), runner = tasks[place], runners[place % len(runners)]
         with runner.batcher.task() if runner.batcher else nullcontext():
             try:
-                return Outcome.of(pair, fit_pair(pair, settings, runner, label, False))
+                return Outcome.of(data, fit_drugs(data, settings, runner, label, False))
             except Exception as error:  # the other fits go on
                 return error
 

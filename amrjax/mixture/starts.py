@@ -97,7 +97,8 @@ def _bfgs(hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarr
 def find_modes(target: Target, cells: Counts) -> list[Mode]:
     """Try each drug's splits in turn, keeping the best. Return the modes reached, best first."""
     choices = [cells.splits(drug) for drug in range(cells.drugs)]
-    best, modes = tuple(splits[0] for splits in choices), {}
+    best = tuple(splits[0] for splits in choices)
+    modes: dict[tuple[float, ...], Mode] = {}
     for drug, splits in enumerate(choices):
         tried = [(*best[:drug], split, *best[drug + 1 :]) for split in splits]
         modes |= {each: climb(target, _guess(cells, np.array(each))) for each in tried if each not in modes}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from amrjax.mixture.cells import Counts
+from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.multidrug import FEWEST_CLASSES
-from amrjax.mixture.pairs import Pair
 
 FEWEST_ISOLATES = 30
 _FEWEST_IN_COMPONENT = 3
@@ -45,7 +45,7 @@ class Support:
         return " ".join(sentences)
 
 
-def nothing_to_sample(data: Pair) -> tuple[str, str] | None:
+def nothing_to_sample(data: DrugSet) -> tuple[str, str] | None:
     """Return the status and the reason, where no fit could estimate anything."""
     tested, counts = data.cells.tested, data.cells.counts
     together = (tested.T * counts) @ tested
@@ -61,7 +61,7 @@ def too_few(n: int, which: str = "both") -> str:
     return f"{n} isolates have {which} MICs, and {FEWEST_ISOLATES} are needed."
 
 
-def find_support(data: Pair, sites: dict[str, np.ndarray] | None) -> Support:
+def find_support(data: DrugSet, sites: dict[str, np.ndarray] | None) -> Support:
     """Rule out what no fit could estimate, and then what the draws of ``sites`` show to be unfounded."""
     margins = [data.cells.among([d]) for d in range(len(data.drugs))]
     no_component = [

@@ -73,15 +73,15 @@ def test_wisca_with_pooling_a_prior_counts_and_comparisons(config, isolates, tmp
 def test_mixture_screen_with_a_failed_fit_and_then_its_alerts(tmp_path, monkeypatch):
     amrjax.save_table(example_surveillance(4000), tmp_path / "isolates.csv")
     (path := tmp_path / "run.toml").write_text(DESIGN)
-    fit_pair, fitted = sharing.fit_pair, []
+    fit_drugs, fitted = sharing.fit_drugs, []
 
     def flaky(pair, settings, runner, label, progress):
         fitted.append(label[-1])
         if label[-1] == "2024" and fitted.count("2024") == 1:
             raise MemoryError("out of memory")
-        return fit_pair(pair, settings, runner, label, progress)
+        return fit_drugs(pair, settings, runner, label, progress)
 
-    monkeypatch.setattr(sharing, "fit_pair", flaky)
+    monkeypatch.setattr(sharing, "fit_drugs", flaky)
     monkeypatch.setattr("amrjax.runtime.devices.keep_compiled_programs", lambda: None)
     result = CliRunner().invoke(app, ["run", str(path), "--no-progress"])
     assert result.exit_code == 1 and "2024, AMP, CHL: MemoryError: out of memory" in result.stderr

@@ -155,7 +155,7 @@ def test_real_panels_converge(shared, file, drugs, phi):
     [
         (["AMC", "XYZ"], {}, "Unknown drug 'XYZ'"),
         (["AMC", "amoxicillin/clavulanic acid"], {}, "named twice"),
-        (["AMC"], {}, "two drugs"),
+        (["AMC"], {}, "from two drugs to five"),
         ("AMC", {}, "in a list"),
         (DRUGS, {"priors": "flat"}, "priors must be"),
         (DRUGS, {"priors": Priors(sigma=dist.Normal())}, "prior of sigma"),

@@ -92,7 +92,7 @@ def test_pairs_with_nothing_to_estimate_are_never_sampled_and_a_failure_stops_no
         tried.append(pair.drugs)
         raise ArithmeticError("overflow")
 
-    monkeypatch.setattr(sharing, "fit_pair", fail)
+    monkeypatch.setattr(sharing, "fit_drugs", fail)
     table = simulate_mics(**QUIET).assign(AMX="<=1", GEN="<=0.25")
     rows = screen_mdr(table, across_classes=True).table
     assert tried == [("AMP", "CHL")] and len(rows) == 5

@@ -41,7 +41,7 @@ def _terms(
     def redo(state: tuple[Moments, Array]) -> tuple[Moments, Array]:
         moments, blend = state
         term = blend.argmax()
-        better = quadrature(*jax.tree.map(lambda each: each[..., term], (sites, box)), points)
+        better = quadrature(jax.tree.map(lambda each: each[..., term], sites), box[..., term], points)
         share = jnp.where(jnp.isfinite(better.log_chance), blend[term], 0) * (jnp.arange(len(blend)) == term)
         share = share.astype(blend.dtype)
 

@@ -26,7 +26,10 @@ MEANINGS = {
     "rho": "rho is the correlation of log2 MICs within components.",
     "phi": "phi is the correlation of being in the two drugs' upper components.",
     "joint_upper": "joint_upper is the share of isolates in both drugs' upper components.",
+    "mdr": "mdr is the share in upper components for three drug classes or more, among these drugs only.",
+    "mdr_excess": "mdr_excess is mdr less what it would be if the drugs were independent.",
 }
+SHARES = ("joint_upper", "mdr", "mdr_excess")
 _SYMBOLS: dict[str, dict[str, Any]] = {
     "Withheld": {"marker": "x", "color": "#888888", "markersize": 5},
     "Interval excludes 0": {"marker": "o", "color": "black", "markersize": 3},

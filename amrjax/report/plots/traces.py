@@ -8,8 +8,7 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
-from amrjax.reference import drug_name
-from amrjax.report.notes import footnotes
+from amrjax.report.notes import drugs_in, footnotes
 from amrjax.report.numbers import Numbers
 from amrjax.report.plots import canvas, pairs
 from amrjax.report.plots.canvas import BLUE, PALETTE, RED
@@ -84,7 +83,7 @@ def plot_trends(
         As for `plot_pairs`, in order of period.
     period : str
         One of ``by``.
-    parameter : {"rho", "phi", "joint_upper"}
+    parameter : {"rho", "phi", "joint_upper", "mdr", "mdr_excess"}
     alerts : ndarray of bool
         For each row, whether its period differs from the one before.
 
@@ -108,7 +107,7 @@ def plot_trends(
     (group, names), (series, _) = pairs.groups(table, others), pairs.groups(table, [*others, *pairs.PAIR])
     values, (x, periods) = pairs.estimates(table, parameter), _periods(table[period], series)
     chosen, footer = _choose(series, values[0], alerts)
-    shown, blank, share = np.isin(series, chosen), np.isnan(values[0]), parameter == "joint_upper"
+    shown, blank, share = np.isin(series, chosen), np.isnan(values[0]), parameter in pairs.SHARES
     notes = np.array(pairs.explain(table, blank), object)
     noted = ~blank & (notes != "")
 
@@ -125,7 +124,7 @@ def plot_trends(
         axes.tick_params(labelsize=SMALL, labelleft=True)
         if share:
             axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:zg}%")
-        drugs = " and ".join(map(drug_name, table[pairs.PAIR].iloc[rows[0]]))
+        drugs = drugs_in(table.iloc[rows[0]])
         title = [
             line for text in (drugs, names[group[rows[0]]]) for line in fit(text, wide - 0.6, most_lines=3)
         ]

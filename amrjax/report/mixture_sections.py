@@ -7,9 +7,10 @@ import pandas as pd
 
 from amrjax.isolates.findings import counted
 from amrjax.isolates.strata import label_text
-from amrjax.reference import drug_name
 from amrjax.report.listings import MOST_CELLS, Listing, Row, Section
+from amrjax.report.notes import drugs_in
 from amrjax.report.numbers import Numbers
+from amrjax.report.plots.pairs import SHARES
 from amrjax.report.text import visible
 
 _MEASURES = {
@@ -17,6 +18,14 @@ _MEASURES = {
     "phi": "Tendency to fail together",
     "rho": "Tendency of MICs to move together",
 }
+_OF_ALL = {
+    "mdr": "Share with raised MICs in three drug classes or more",
+    "mdr_excess": "Part of that share beyond chance",
+}
+_JOINT = (
+    " Multidrug resistance means three drug classes or more. Its share here is among the drugs named only, "
+    "so more isolates may be multidrug resistant over the whole panel."
+)
 _LEAD = (
     "An MIC is the lowest concentration of a drug that stops growth. For each drug, isolates fall into a "
     "usual group and a group with raised MICs. The first figure is the share of isolates that are in the "
@@ -25,7 +34,7 @@ _LEAD = (
     "(95% interval)."
 )
 _METHOD = (
-    "Each pair of drugs is fitted, for each species, with a Bayesian mixture model of censored MICs (Zhang, "
+    "The drugs are fitted, for each species, with a Bayesian mixture model of censored MICs (Zhang, "
     "Wang and O'Connor, 2021). The groups come from the data and not from clinical breakpoints, so a raised "
     "MIC need not mean clinical resistance. In the files, the three figures are joint_upper, phi and rho. A "
     "figure that the data cannot support is withheld."
@@ -33,25 +42,21 @@ _METHOD = (
 
 
 def _figure(parameter: str, value: float) -> str:
-    if parameter == "joint_upper" or math.isnan(value):
+    if parameter in SHARES or math.isnan(value):
         return Numbers.of("en", 1).percent(value)
     return f"{value:.2f}"
 
 
 def _ends(parameter: str, lower: float, upper: float) -> str:
-    return (
-        Numbers.of("en", 1).bounds(lower, upper)
-        if parameter == "joint_upper"
-        else f"{lower:.2f} to {upper:.2f}"
-    )
+    return Numbers.of("en", 1).bounds(lower, upper) if parameter in SHARES else f"{lower:.2f} to {upper:.2f}"
 
 
 def _records(table: pd.DataFrame) -> list[tuple[str, str, dict[Any, Any]]]:
-    """Return each row's pair of drugs, its stratum, and its cells."""
+    """Return each row's drugs, its stratum, and its cells."""
     by = table.columns[: table.columns.get_loc("drug_1")]
     return [
         (
-            f"{drug_name(row['drug_1'])} and {drug_name(row['drug_2'])}",
+            drugs_in(row),
             ", ".join(filter(None, (label_text(row[name]) for name in by))),
             row,
         )
@@ -59,30 +64,36 @@ def _records(table: pd.DataFrame) -> list[tuple[str, str, dict[Any, Any]]]:
     ]
 
 
-def _pairs(table: pd.DataFrame) -> Listing:
+def _estimates(table: pd.DataFrame, measures: dict[str, str], noun: str) -> Listing:
     rows = []
-    # The pairs that most often fail together lead.
-    for pair, stratum, row in _records(table.sort_values("joint_upper", ascending=False, kind="stable")):
+    # The drugs that most often fail together lead.
+    for pair, stratum, row in _records(
+        table.sort_values(next(iter(measures)), ascending=False, kind="stable")
+    ):
         note = f"{row['reason']} {row['note']}".strip()
         note = note.replace("No phi:", "Failing together cannot be judged:")
         note = note.replace("No rho:", "Moving together cannot be judged:")
+        note = note.replace("No mdr:", "Multidrug resistance cannot be judged:")
         cells = [
             (
                 _figure(name, row[name]),
                 "" if math.isnan(row[name]) else _ends(name, row[f"{name}_lower"], row[f"{name}_upper"]),
                 note if math.isnan(row[name]) or row["note"] else "",
             )
-            for name in _MEASURES
+            for name in measures
         ]
+        if "mdr" in measures:
+            cells.append((_figure("mdr", row["resistant_in_panel"]), "", ""))
         rows.append(Row.of(pair, ", ".join(filter(None, [stratum, counted(row["n"], "isolate")])), cells))
-    return Listing(list(_MEASURES.values()), rows, len(table), "pair")
+    observed = ["Resistant in three classes of the laboratory's whole panel"] * ("mdr" in measures)
+    return Listing([*measures.values(), *observed], rows, len(table), noun)
 
 
 def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
     alerts, rows = changes[changes["alert"].astype(bool)], []
     for pair, stratum, row in _records(alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")):
         name, figures = row["parameter"], (row["difference"], row["lower"], row["upper"])
-        if name == "joint_upper":
+        if name in SHARES:
             change, _, ends = Numbers.of("en", 1).difference(*figures).removesuffix(")").partition(" (")
             change += " points"
         else:
@@ -92,7 +103,8 @@ def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
             (_figure(name, row["after"]), visible(label_text(row["to_period"])), ""),
             (change, ends, row["note"]),
         ]
-        what = f"{_MEASURES[name][0].lower()}{_MEASURES[name][1:]} {'rose' if figures[0] > 0 else 'fell'}"
+        measure = (_MEASURES | _OF_ALL)[name]
+        what = f"{measure[0].lower()}{measure[1:]} {'rose' if figures[0] > 0 else 'fell'}"
         rows.append(Row.of(f"{pair}: {what}", stratum, cells))
     lead = "No two periods had enough results to be compared."
     if len(changes):
@@ -109,10 +121,20 @@ def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
     )
 
 
-def screen_section(table: pd.DataFrame, changes: pd.DataFrame | None, fdr: float) -> Section:
+def screen_section(
+    table: pd.DataFrame, pairs: pd.DataFrame, changes: pd.DataFrame | None, fdr: float
+) -> Section:
     """Return the section of an MDR screen, with alerts if it has ``changes`` between periods."""
-    lead = _LEAD
+    joint, listings = (
+        "mdr" in table.columns[table.columns.get_loc("n") :],
+        [_estimates(pairs, _MEASURES, "pair")],
+    )
+    lead, listings = (
+        _LEAD + _JOINT * joint,
+        [_estimates(table, _OF_ALL, "fit"), *listings] if joint else listings,
+    )
     if unsettled := int((table["status"] == "not_converged").sum()):
-        lead += f" The model did not settle for {counted(unsettled, 'pair')}, which can raise no alert."
+        fits = counted(unsettled, "fit" if joint else "pair")
+        lead += f" The model did not settle for {fits}, which can raise no alert."
     alerts = None if changes is None else _alerts(changes, fdr)
-    return Section("Drugs that fail together", lead, [_pairs(table)], [_METHOD], alerts=alerts)
+    return Section("Drugs that fail together", lead, listings, [_METHOD], alerts=alerts)

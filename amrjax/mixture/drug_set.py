@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from amrjax.errors import InputError
 from amrjax.isolates import CATEGORIES, category_codes, category_drugs, mic_intervals, resolve_drug
 from amrjax.mixture.cells import Counts, latent_classes
-from amrjax.mixture.multidrug import UNOBSERVED, Observed, mdr_classes
+from amrjax.mixture.multidrug import UNOBSERVED, Observed, mdr_classes, multidrug_share
 from amrjax.reference import drug_name, find_organism
 
 
@@ -60,7 +60,7 @@ def species_of(table: pd.DataFrame) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class Pair:
+class DrugSet:
     """All that a fit needs, and nothing of any one isolate."""
 
     drugs: tuple[str, ...]
@@ -72,7 +72,7 @@ class Pair:
     panel: Observed = UNOBSERVED
 
     @classmethod
-    def of(cls, *readings: Readings) -> "Pair":
+    def of(cls, *readings: Readings) -> "DrugSet":
         fewest = 2 if len(readings) == 2 else 1
         cells = Counts.of([(each.mics, each.bounds) for each in readings], fewest)
         given = [each.mics >= 0 for each in readings]
@@ -80,7 +80,7 @@ class Pair:
             (each.categories >= 0).view(np.int8) + (each.categories == CATEGORIES.index("R"))
             for each in readings
         )
-        code = reduce(lambda code, state: 3 * code + state, states, np.int16(0))
+        code = reduce(lambda code, state: 3 * code + state, states, np.zeros(1, np.int16))
         table = np.bincount(code[sum(given) >= fewest], minlength=3 ** len(readings))
         drugs, tested = tuple(each.drug for each in readings), tuple(each.mean() for each in given)
         return cls(drugs, cells, tested, table.reshape([3] * len(drugs)), mdr_classes(drugs))
@@ -117,6 +117,11 @@ class Pair:
         return np.array([self.shares([d])[1] for d in range(len(self.drugs))])
 
     @property
+    def multidrug(self) -> float:
+        """The share that the laboratory calls resistant in three classes or more of these drugs."""
+        return float(multidrug_share(self.shares(range(len(self.drugs))), self.classes))
+
+    @cached_property
     def spearman(self) -> dict[str, float]:
         """Rank correlations of the readings, and of being resistant; NaN where either is constant."""
         found = {}

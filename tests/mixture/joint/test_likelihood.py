@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from scipy import stats
+
+from amrjax.mixture import likelihood as bivariate
+from amrjax.mixture.cells import Counts, latent_classes
+from amrjax.mixture.joint.boxes import Boxes
+from amrjax.mixture.joint.distributions import LogLinear, partial_correlations, root_of, weights_of
+from amrjax.mixture.joint.likelihood import log_likelihood
+from amrjax.mixture.joint.truncated import Truncated
+from amrjax.runtime.arithmetic import inverse
+from benchmarks.multidrug import cell_errors, hard_cells, log_chances
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+def test_at_two_drugs_it_is_the_bivariate_likelihood():
+    exact = jax.jit(bivariate.cell_log_ratios)
+    for seed in range(9):
+        truth, cells = hard_cells(2, seed, 14)
+        cells = cells.among([0, 1])
+        size = len(cells.counts)
+        ratios = exact(truth.weights, truth.mu, truth.sigma, truth.rho[0, 1], cells.laid_out())[0][:size]
+        expected = np.asarray(ratios) + np.log(cells.counts / cells.counts.sum())
+        np.testing.assert_allclose(log_chances(truth, Boxes.of(cells))[:size], expected, atol=3e-3)
+
+
+@pytest.mark.parametrize(("drugs", "seeds"), [(3, [*range(9), 15, 112, 192]), (5, range(3))])
+def test_cells_agree_with_scipy_at_any_correlation(drugs, seeds):
+    errors = np.concatenate([cell_errors(drugs, seed, 12) for seed in seeds])
+    assert len(errors) > 30 and np.abs(errors).max() < 0.01
+
+
+def test_a_whole_grid_sums_to_one_and_an_untested_drug_sums_out():
+    truth = hard_cells(3, 2, 1)[0]
+    edges = np.array([-np.inf, *range(-1, 6), np.inf])
+    steps = np.stack([edges[:-1], edges[1:]], axis=1)
+    grid = steps[np.indices([len(steps)] * 3).reshape(3, -1).T]
+    untested = grid[:: len(steps)].copy()
+    untested[:, 2] = -np.inf, np.inf
+    whole, margin = (
+        np.exp(log_chances(truth, Boxes.of(Counts(np.ones(len(each), int), each)))[: len(each)])
+        for each in (grid, np.concatenate([untested, grid[:1]]))
+    )
+    assert whole.sum() == pytest.approx(1, abs=1e-4)
+    np.testing.assert_allclose(whole.reshape(-1, len(steps)).sum(axis=1), margin[:-1], rtol=2e-3)
+
+
+def test_the_gradient_follows_the_value():
+    both = jax.jit(jax.value_and_grad(log_likelihood, (0, 1, 2)))
+    for seed in (2, 5, 112):  # the last needs the quadrature
+        truth, cells = hard_cells(3, seed, 40)
+        point, boxes, rng = (
+            (truth.weights, truth.mu, truth.covariance),
+            Boxes.of(cells),
+            np.random.default_rng(0),
+        )
+        for place, gradient in enumerate(both(*point, boxes)[1]):
+            step = 1e-7 * rng.normal(size=gradient.shape)
+            step = step + step.T if place == 2 else step
+            ahead, behind = (
+                both(*(x + sign * step if i == place else x for i, x in enumerate(point)), boxes)[0]
+                for sign in (1, -1)
+            )
+            error = (ahead - behind) / 2 - (gradient * step).sum()
+            assert abs(error) < 5e-3 * np.linalg.norm(gradient * step)
+
+
+def test_cells_far_beyond_the_stated_range_stay_finite():
+    truth, cells = hard_cells(3, 1, 30)
+    found = log_chances(replace(truth, sigma=truth.sigma / 15), Boxes.of(cells))[:30]
+    assert np.isfinite(found).all() and found.min() < -500
+
+
+@pytest.mark.parametrize("ends", [(-1, 0.5), (-1e6, -7), (3, 1e6), (25, 26), (-1e6, 1e6), (0.1, 0.3)])
+def test_the_truncated_normal_agrees_with_scipy(ends):
+    ours, theirs = Truncated.between(np.array(ends, float)[:, None]), stats.truncnorm(*ends)
+    np.testing.assert_allclose(np.ravel(ours.moments()), theirs.stats(), rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(ours.quantile(np.array([0.3])), theirs.ppf(0.3), rtol=1e-9)
+    skew, kurtosis = (h.item() for h in ours.hermite(*np.array([[theirs.mean()], [theirs.std()]]), 4)[3:])
+    if ends[0] < 20:  # SciPy's own higher moments lose their digits further out
+        np.testing.assert_allclose([skew, kurtosis], theirs.stats("sk"), atol=1e-4)
+
+
+def test_the_small_inverse_agrees_with_numpy():
+    matrix = stats.wishart(7, np.eye(5)).rvs(random_state=0)
+    found, determinant = inverse(matrix)
+    np.testing.assert_allclose(found, np.linalg.inv(matrix), atol=1e-10)
+    assert determinant == pytest.approx(np.linalg.det(matrix))
+
+
+def test_partial_correlations_give_the_lkj_distribution():
+    partials = partial_correlations(dist.LKJCholesky(4, 2.0))
+    draws = stats.beta(partials.concentration1, partials.concentration0).rvs((3000, 6), random_state=0)
+    roots = np.asarray(jax.vmap(lambda each: root_of(each, 4))(draws))
+    matrices = roots @ roots.swapaxes(1, 2)
+    np.testing.assert_allclose(np.einsum("nii->ni", matrices), 1)
+    for a, b in zip(*np.triu_indices(4, 1), strict=True):
+        assert stats.kstest((matrices[:, a, b] + 1) / 2, stats.beta(3, 3).cdf).pvalue > 0.001
+
+
+def test_the_prior_of_the_weights_keeps_its_margins_and_is_a_density():
+    prior = LogLinear(dist.Beta(2.0, 5.0), 3)
+    log_odds = prior.sample(jax.random.key(0), (4000,))
+    weights = np.asarray(weights_of(log_odds))
+    assert stats.kstest(weights @ latent_classes(3)[:, 1], stats.beta(2, 5).cdf).pvalue > 0.001
+    # Any other density, divided by this one, averages to 1 over its draws.
+    other = stats.multivariate_normal(log_odds.mean(axis=0), np.cov(log_odds.T) / 2)
+    assert np.exp(other.logpdf(log_odds) - prior.log_prob(log_odds)).mean() == pytest.approx(1, abs=0.1)
