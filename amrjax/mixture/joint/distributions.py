@@ -1,7 +1,5 @@
 """The priors and the likelihood of three or more drugs, as NumPyro distributions."""
 
-from functools import cache
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -39,7 +37,6 @@ def root_of(partials: Array, drugs: int) -> Array:
     return (below + np.eye(drugs)) * jnp.exp(log_left @ np.tri(drugs, k=-1).T / 2)
 
 
-@cache
 def _interactions(drugs: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the patterns of signs of two drugs or more, their coefficients' sds, and a log Jacobian."""
     upper = latent_classes(drugs).astype(int)

@@ -4,12 +4,12 @@ import jax
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from amrjax.mixture import likelihood as bivariate
 from amrjax.mixture.cells import Counts, latent_classes
 from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.joint.distributions import LogLinear, partial_correlations, root_of, weights_of
+from amrjax.mixture.joint.distributions import LogLinear, partial_correlations, root_of
 from amrjax.mixture.joint.likelihood import log_likelihood
 from amrjax.mixture.joint.truncated import Truncated
 from amrjax.runtime.arithmetic import inverse
@@ -56,11 +56,11 @@ def test_a_whole_grid_sums_to_one_and_an_untested_drug_sums_out():
 
 def test_the_gradient_follows_the_value():
     both = jax.jit(jax.value_and_grad(log_likelihood, (0, 1, 2)))
-    for seed in (2, 5, 112):  # the last needs the quadrature
+    for seed, slack in ((2, 1.0), (5, 1.0), (112, 0.01)):  # by the series, and then by the quadrature
         truth, cells = hard_cells(3, seed, 40)
         point, boxes, rng = (
             (truth.weights, truth.mu, truth.covariance),
-            Boxes.of(cells),
+            Boxes.of(cells)._replace(slack=slack),
             np.random.default_rng(0),
         )
         for place, gradient in enumerate(both(*point, boxes)[1]):
@@ -80,14 +80,20 @@ def test_cells_far_beyond_the_stated_range_stay_finite():
     assert np.isfinite(found).all() and found.min() < -500
 
 
+@jax.jit
+def truncated(ends, centre, sd):
+    cut = Truncated.between(ends)
+    return cut.moments(), cut.quantile(0.3), cut.hermite(centre, sd, 4)
+
+
 @pytest.mark.parametrize("ends", [(-1, 0.5), (-1e6, -7), (3, 1e6), (25, 26), (-1e6, 1e6), (0.1, 0.3)])
 def test_the_truncated_normal_agrees_with_scipy(ends):
-    ours, theirs = Truncated.between(np.array(ends, float)[:, None]), stats.truncnorm(*ends)
-    np.testing.assert_allclose(np.ravel(ours.moments()), theirs.stats(), rtol=1e-6, atol=1e-9)
-    np.testing.assert_allclose(ours.quantile(np.array([0.3])), theirs.ppf(0.3), rtol=1e-9)
-    skew, kurtosis = (h.item() for h in ours.hermite(*np.array([[theirs.mean()], [theirs.std()]]), 4)[3:])
+    theirs = stats.truncnorm(*ends)
+    moments, quantile, hermite = truncated(np.array(ends, float), theirs.mean(), theirs.std())
+    np.testing.assert_allclose(moments, theirs.stats(), rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(quantile, theirs.ppf(0.3), rtol=1e-9)
     if ends[0] < 20:  # SciPy's own higher moments lose their digits further out
-        np.testing.assert_allclose([skew, kurtosis], theirs.stats("sk"), atol=1e-4)
+        np.testing.assert_allclose(hermite[3:], theirs.stats("sk"), atol=1e-4)
 
 
 def test_the_small_inverse_agrees_with_numpy():
@@ -109,9 +115,20 @@ def test_partial_correlations_give_the_lkj_distribution():
 
 def test_the_prior_of_the_weights_keeps_its_margins_and_is_a_density():
     prior = LogLinear(dist.Beta(2.0, 5.0), 3)
-    log_odds = prior.sample(jax.random.key(0), (4000,))
-    weights = np.asarray(weights_of(log_odds))
-    assert stats.kstest(weights @ latent_classes(3)[:, 1], stats.beta(2, 5).cdf).pvalue > 0.001
-    # Any other density, divided by this one, averages to 1 over its draws.
-    other = stats.multivariate_normal(log_odds.mean(axis=0), np.cov(log_odds.T) / 2)
-    assert np.exp(other.logpdf(log_odds) - prior.log_prob(log_odds)).mean() == pytest.approx(1, abs=0.1)
+    log_odds = np.asarray(jax.jit(lambda key: prior.sample(key, (500,)))(jax.random.key(0)))
+    signs = np.array(
+        [(-1) ** latent_classes(3)[:, each].sum(axis=1) for each in ([0, 1], [0, 2], [1, 2], [0, 1, 2])]
+    )
+    sds = np.sqrt(1.5**2 / 8 + np.array([1, 1, 1, 0]) * 0.75**2)
+
+    def parts(x):
+        weights = special.softmax([0, *x])
+        return np.append(weights @ latent_classes(3), signs @ np.log(weights) / 8)
+
+    drawn = np.array([parts(x) for x in log_odds])
+    assert stats.kstest(drawn[:, :3].ravel(), stats.beta(2, 5).cdf).pvalue > 0.001
+    assert stats.kstest((drawn[:, 3:] / sds).ravel(), "norm").pvalue > 0.001
+    for x, own, found in zip(log_odds[:5], drawn, jax.jit(prior.log_prob)(log_odds), strict=False):
+        jacobian = [(parts(x + step) - parts(x - step)) / 2e-6 for step in 1e-6 * np.eye(7)]
+        density = stats.beta(2, 5).logpdf(own[:3]).sum() + stats.norm(0, sds).logpdf(own[3:]).sum()
+        assert found == pytest.approx(density + np.linalg.slogdet(jacobian)[1], abs=1e-5)
