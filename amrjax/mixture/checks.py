@@ -13,6 +13,7 @@ from amrjax.mixture.likelihood import standardised
 from amrjax.mixture.rectangle import orthant
 from amrjax.runtime.chunks import pad
 from amrjax.runtime.devices import find_device, running_on
+from amrjax.runtime.programs import jit
 
 _DRAWS, _POINTS = 100, 128
 
@@ -25,7 +26,7 @@ class Check(NamedTuple):
     misfit: float  # the share of isolates that would have to move to match the expected counts
 
 
-@jax.jit
+@jit
 def _below(draws: tuple[Array, ...], points: Array) -> Array:
     def one(draw: tuple[Array, ...]) -> Array:
         weights, mu, sigma, rho = draw

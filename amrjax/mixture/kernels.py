@@ -15,6 +15,7 @@ from numpyro.infer import hmc_util
 from numpyro.infer.util import constrain_fn, potential_energy
 
 from amrjax.runtime.keys import as_key
+from amrjax.runtime.programs import jit
 
 Model = Callable[..., None]
 STRETCH = 250  # iterations per call, at most
@@ -139,6 +140,10 @@ def _stretch(
     return Stretch(positions, diverging, steps, sites, tuning)
 
 
+def _stacked(program: Callable[..., Any], model: Model, *arguments: Any) -> Any:
+    return jax.vmap(partial(program, model, False))(*arguments)
+
+
 @cache
 def compiled(model: Model, platform: str, batched: bool, tested: bool) -> list[Callable[..., Any]]:
     """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them.
@@ -147,12 +152,11 @@ def compiled(model: Model, platform: str, batched: bool, tested: bool) -> list[C
     are ``tested`` ask, and only there. JAX 0.12 fuses them unasked.
     """
     if batched:
-        return [jax.jit(jax.vmap(partial(program, model, False))) for program in (_potentials, _stretch)]
+        return [jit(partial(_stacked, program, model)) for program in (_potentials, _stretch)]
     cpu = platform == "cpu"
     fuse = cpu and tested and jax.__version_info__ < (0, 11)
     # Calls into a vector library cost more than these small sums, and cannot be part of one native function.
     options = {"xla_cpu_experimental_ynn_fusion_type": ""} if cpu else None
     return [
-        jax.jit(partial(program, model, fuse), compiler_options=options)
-        for program in (_potentials, _stretch)
+        jit(partial(program, model, fuse), compiler_options=options) for program in (_potentials, _stretch)
     ]
