@@ -71,7 +71,7 @@ class Counts(NamedTuple):
 
     def midpoints(self) -> np.ndarray:
         """Return ``[cells, drugs]``: a reading's middle, a dilution beyond a censored one's end, or NaN."""
-        low, high = np.moveaxis(np.where(np.isinf(self.bounds), np.nan, self.bounds), -1, 0)
+        low, high = np.where(np.isinf(self.bounds), np.nan, self.bounds).transpose(2, 0, 1)
         return (np.where(np.isnan(low), high - 2, low) + np.where(np.isnan(high), low + 2, high)) / 2
 
     def margin(self, drug: int) -> tuple[np.ndarray, np.ndarray]:

@@ -111,7 +111,7 @@ class DrugSet:
         counts = self.categorised(drugs)
         return counts / (counts.sum() or np.nan)
 
-    @property
+    @cached_property
     def resistant(self) -> np.ndarray:
         """Each drug's resistant share by the laboratory's categories; NaN where it has none."""
         return np.array([self.shares([d])[1] for d in range(len(self.drugs))])

@@ -62,10 +62,19 @@ class Outcome:
 
     @classmethod
     def of(cls, data: DrugSet, fit: Fit) -> "Outcome":
-        summary, names = fit.summary.to_dict("index"), parameters_of(len(data.drugs))
-        shown = fit.summary if fit.status == "not_converged" else fit.summary.dropna(subset="mean")
+        # A screen has thousands of fits, and pandas takes a millisecond for each small step.
+        names, values = parameters_of(len(data.drugs)), fit.summary.to_numpy()
+        summary = {
+            name: dict(zip(fit.summary, own, strict=True))
+            for name, own in zip(fit.summary.index, values, strict=True)
+        }
+        *_, ess, r_hat = values[~np.isnan(values[:, 0]) | (fit.status == "not_converged")].T
         row = cls.without_fit(data.drugs, data.n, data, fit.status, fit.reason).row
-        row |= {"ess": shown["ess"].min(), "r_hat": shown["r_hat"].max(), "divergences": fit.divergences}
+        row |= {
+            "ess": np.fmin.reduce(ess, initial=np.nan),
+            "r_hat": np.fmax.reduce(r_hat, initial=np.nan),
+            "divergences": fit.divergences,
+        }
         row |= {"misfit": fit.misfit, "p_fit": fit.p_fit, "note": fit.note}
         pairs = [
             {name: row[name] for name in _VERDICT} | _of_pair(data, summary, pair) for pair in data.pairs

@@ -71,7 +71,9 @@ def reported(support: Support, summary: pd.DataFrame, data: DrugSet) -> np.ndarr
     member = np.array([[d in pair for pair in data.pairs] for d in range(len(data.drugs))])
     p = split & (member @ (rho | phi))
     # Beyond the panel, only the prior bounds a mean.
-    means = np.tile(p, 2) & (summary["sd"].filter(regex="^mu_").to_numpy() < _WIDEST_MEAN)
+    means = np.tile(p, 2) & (
+        summary["sd"].to_numpy()[[name.startswith("mu_") for name in summary.index]] < _WIDEST_MEAN
+    )
     mdr, patterns = [not support.no_mdr] * len(OF_ALL), [not support.no_patterns] * 2 ** len(data.drugs)
     return np.array(
         [*mdr * data.joint, *rho, *phi, *phi, *p, *p & (member @ rho), *means, *patterns * data.joint]

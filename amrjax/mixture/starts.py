@@ -1,5 +1,6 @@
 """Starting points from the data: ways to split each drug's readings in two, each climbed to its mode."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,11 @@ class Mode(NamedTuple):
     def log_mass(self) -> float:
         return np.linalg.slogdet(self.scale)[1] - self.energy
 
+    def holds(self, position: np.ndarray) -> bool:
+        return bool(np.linalg.norm(np.linalg.solve(self.scale, position - self.position)) <= 1)
 
-def _guess(cells: Counts, splits: np.ndarray) -> np.ndarray:
+
+def _guess(cells: Counts, reference: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """Return the estimates of a hard classification, unconstrained, in the order of the sites' names."""
     values, counts = np.nan_to_num(cells.midpoints()), cells.counts[:, None] * cells.tested
     upper, classes = values > splits, latent_classes(cells.drugs)
@@ -35,7 +39,7 @@ def _guess(cells: Counts, splits: np.ndarray) -> np.ndarray:
     residual = (values - np.where(upper, upper_mean, lower_mean)) * np.sqrt(counts / counts.sum(0))
     covariance = residual.T @ residual + 0.1 * np.eye(cells.drugs)
     sigma = np.sqrt(np.diag(covariance))
-    mu = to_coordinates(np.stack([lower_mean, upper_mean], axis=1), sigma, cells.reference(), np.arcsinh)
+    mu = to_coordinates(np.stack([lower_mean, upper_mean], axis=1), sigma, reference, np.arcsinh)
     # An untested drug shares its isolates out as the tested ones are.
     chance = np.where(cells.tested, upper, (counts * upper).sum(0) / counts.sum(0))[:, None]
     weights = cells.counts @ np.where(classes, chance, 1 - chance).prod(axis=-1) + 2 / len(classes)
@@ -49,10 +53,11 @@ def _guess(cells: Counts, splits: np.ndarray) -> np.ndarray:
     return np.concatenate([mu.ravel(), partials, np.log(sigma), sticks])
 
 
-def climb(target: Target, position: np.ndarray) -> Mode:
+def climb(target: Target, position: np.ndarray, known: Collection[Mode]) -> Mode:
     """Find the nearest mode by Newton's method. Curvature is held above 1/4, as under a bounded prior.
 
     A Hessian costs a gradient for each dimension. Beyond a pair's ten, most steps update it by BFGS instead.
+    The climb ends early if it comes within an sd of a ``known`` mode.
     """
     size = len(position)
     offsets, shorter = _NUDGE * np.eye(size + 1, size, -1), 3.0 ** -np.arange(1, 8)[:, None]
@@ -78,8 +83,12 @@ def climb(target: Target, position: np.ndarray) -> Mode:
         if ahead is None:  # only a fresh Hessian can confirm the mode
             energy, gradient = target.potentials(position + offsets)
             continue
-        hessian = _bfgs(axes * curvature @ axes.T, step, ahead[1][0] - gradient[0])
+        if len(probes) == 1:
+            hessian = _bfgs(axes * curvature @ axes.T, step, ahead[1][0] - gradient[0])
         position, (energy, gradient) = position + step, ahead
+        for mode in known:
+            if energy[0] >= mode.energy and mode.holds(position):
+                return mode
     return Mode(position, scale, energy[0])
 
 
@@ -97,11 +106,13 @@ def _bfgs(hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarr
 def find_modes(target: Target, cells: Counts) -> list[Mode]:
     """Try each drug's splits in turn, keeping the best. Return the modes reached, best first."""
     choices = [cells.splits(drug) for drug in range(cells.drugs)]
-    best = tuple(splits[0] for splits in choices)
+    best, reference = tuple(splits[0] for splits in choices), cells.reference()
     modes: dict[tuple[float, ...], Mode] = {}
     for drug, splits in enumerate(choices):
         tried = [(*best[:drug], split, *best[drug + 1 :]) for split in splits]
-        modes |= {each: climb(target, _guess(cells, np.array(each))) for each in tried if each not in modes}
+        for each in tried:
+            if each not in modes:
+                modes[each] = climb(target, _guess(cells, reference, np.array(each)), modes.values())
         best = max(tried, key=lambda each: modes[each].log_mass)
     return sorted(modes.values(), key=lambda mode: -mode.log_mass)
 
@@ -110,8 +121,9 @@ def disperse(target: Target, modes: list[Mode], chains: int, rng: np.random.Gene
     """Spread the chains over the modes that hold real mass, so that R-hat shows it if there are several."""
     distinct: list[Mode] = []
     for mode in modes:
-        apart = (np.linalg.norm(np.linalg.solve(o.scale, mode.position - o.position)) > 1 for o in distinct)
-        if mode.log_mass >= modes[0].log_mass - _LEAST_MASS and all(apart):
+        if mode.log_mass >= modes[0].log_mass - _LEAST_MASS and not any(
+            o.holds(mode.position) for o in distinct
+        ):
             distinct.append(mode)
     centres, scales, energies = map(
         np.array, zip(*(distinct[i % len(distinct)] for i in range(chains)), strict=True)

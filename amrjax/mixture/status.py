@@ -63,12 +63,11 @@ def too_few(n: int, which: str = "both") -> str:
 
 def find_support(data: DrugSet, sites: dict[str, np.ndarray] | None) -> Support:
     """Rule out what no fit could estimate, and then what the draws of ``sites`` show to be unfounded."""
-    margins = [data.cells.among([d]) for d in range(len(data.drugs))]
     no_component = [
         []
-        if _may_split(margin) and (sites is None or _splits(margin, sites, d))
+        if _may_split(data.cells, d) and (sites is None or _splits(data.cells, sites, d))
         else [f"{drug} shows no distinct second component"]
-        for d, (drug, margin) in enumerate(zip(data.drugs, margins, strict=True))
+        for d, drug in enumerate(data.drugs)
     ]
     no_rho, no_phi = [], []
     for place, pair in enumerate(data.pairs):
@@ -102,16 +101,16 @@ def _no_spread(cells: Counts, d: int, drug: str) -> Why:
     return [f"every {drug} reading is the same"] * (len(cells.margin(d)[0]) == 1)
 
 
-def _may_split(margin: Counts) -> bool:
-    levels, counts = margin.margin(0)
+def _may_split(cells: Counts, d: int) -> bool:
+    levels, counts = cells.margin(d)
     # A censored reading may lie any distance from the rest.
-    wide = np.isinf(margin.bounds).any() or levels[-1] - levels[0] >= _SMALLEST_GAP
+    wide = np.isinf(cells.bounds[cells.tested[:, d], d]).any() or levels[-1] - levels[0] >= _SMALLEST_GAP
     return wide and counts.sum() - counts.max() >= _FEWEST_IN_COMPONENT
 
 
-def _splits(margin: Counts, sites: dict[str, np.ndarray], d: int) -> bool:
+def _splits(cells: Counts, sites: dict[str, np.ndarray], d: int) -> bool:
     gap, p = np.diff(sites["mu"])[..., d, 0], sites["p"][..., d]
     distinct = (gap >= _SMALLEST_GAP) & (gap >= _SMALLEST_SEPARATION * sites["sigma"][..., d])
     return (
-        distinct & (margin.counts.sum() * np.minimum(p, 1 - p) >= _FEWEST_IN_COMPONENT)
+        distinct & ((cells.counts @ cells.tested[:, d]) * np.minimum(p, 1 - p) >= _FEWEST_IN_COMPONENT)
     ).mean() >= _CERTAINTY

@@ -25,7 +25,7 @@ class Runner:
     def map(self, program: Callable[..., Any], calls: list[tuple], cost: float) -> list[Any]:
         def call(arguments: tuple) -> Any:
             with running_on(self.device, float64=self.float64):
-                return jax.device_get(program(*arguments))
+                return jax.tree.map(np.asarray, program(*arguments))
 
         if self.batcher is None:
             return run_all(call, calls, threads=self.threads)
@@ -49,7 +49,7 @@ class Target:
     def potentials(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the potential at each position, infinite where it is not defined, and its gradient."""
         size = positions.shape[1] + 1  # a Hessian's worth
-        parts = np.split(positions, range(size, len(positions), size))
+        parts = [positions[first : first + size] for first in range(0, len(positions), size)]
         found = self._runner.map(
             self._potentials, [(self._arguments, pad(part, size), len(part)) for part in parts], 0
         )
@@ -73,7 +73,7 @@ class Target:
         chains = zip(keys, starts, zip(*tuning, strict=True), strict=True)
         calls = [(self._arguments, key, start, scale, own, accept, count) for key, start, own in chains]
         found = jax.tree.map(
-            lambda *each: np.stack(each), *self._runner.map(self._stretch, calls, self._cost * count)
+            lambda *each: np.array(each), *self._runner.map(self._stretch, calls, self._cost * count)
         )
         record = jax.tree.map(lambda each: each[:, :count], found._replace(tuning=()))
         self._cost = record.steps.mean()
