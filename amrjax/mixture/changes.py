@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, logit, ndtr, ndtri
-from scipy.stats import false_discovery_control
 
 from amrjax.isolates.strata import MISSING, label_text
 from amrjax.mixture.cells import Counts
@@ -44,6 +43,8 @@ def find_changes(
     parameters: tuple[str, ...],
 ) -> pd.DataFrame:
     """Compare each row with its pair's last earlier one. The index counts the later rows' parameters."""
+    from scipy.stats import false_discovery_control
+
     others = [*(name for name in by if name != period), *table.loc[:, "drug_1":"n"].columns[:-1]]
     dated = table[table[period].map(label_text) != MISSING]
     series = dated.groupby(others, sort=False, dropna=False, observed=True).indices

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
 
 from amrjax.errors import InputError
 from amrjax.mixture.cells import Counts
@@ -26,6 +25,8 @@ class Boxes(NamedTuple):
     @classmethod
     def of(cls, cells: Counts, *, width: int = 64, finer: int = 0) -> "Boxes":
         """Lay out ``cells``. Each step ``finer`` doubles the points, and divides the tolerances by three."""
+        from scipy.stats import qmc  # slow to import, and pairs never need it
+
         count, drugs = cells.bounds.shape[:2]
         if count > _SIZES[-1]:
             raise InputError(f"The readings form {count:,} distinct cells; the limit is {_SIZES[-1]:,}.")
