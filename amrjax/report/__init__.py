@@ -10,7 +10,8 @@ from amrjax.report.plots.mics import plot_cells, plot_mics
 from amrjax.report.plots.pairs import plot_pairs
 from amrjax.report.plots.pathogens import plot_pathogens, plot_uncovered
 from amrjax.report.plots.patterns import plot_patterns
-from amrjax.report.plots.traces import plot_traces, plot_trends
+from amrjax.report.plots.traces import plot_traces
+from amrjax.report.plots.trends import plot_trends
 from amrjax.report.saving import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path, save_table
 from amrjax.report.tables import format_antibiogram, format_coverage
 from amrjax.report.text_table import TextTable

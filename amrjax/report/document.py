@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from amrjax.isolates.findings import counted
-from amrjax.report.listings import Section, in_words
-from amrjax.report.text import visible
+from amrjax.report.listings import Section
+from amrjax.report.text import in_words, visible
 
 _MOST_LINES = 40  # of files, warnings or failures; run.json has them all
 

@@ -86,9 +86,3 @@ class Section:
     method: list[str]
     spreads: list[Spread] = field(default_factory=list)
     alerts: Listing | None = None
-
-
-def in_words(names: Iterable[object]) -> str:
-    """Spell ``ward, sex and age``."""
-    *rest, last = [visible(str(name)) for name in names] or [""]
-    return f"{', '.join(rest)} and {last}" if rest else last

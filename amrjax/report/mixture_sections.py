@@ -8,9 +8,8 @@ import pandas as pd
 from amrjax.isolates.findings import counted
 from amrjax.isolates.strata import label_text
 from amrjax.report.listings import MOST_CELLS, Listing, Row, Section
-from amrjax.report.notes import drugs_in
 from amrjax.report.numbers import Numbers
-from amrjax.report.plots.pairs import SHARES
+from amrjax.report.screens import SHARES, correlation, drugs_in
 from amrjax.report.text import visible
 
 _MEASURES = {
@@ -44,7 +43,7 @@ _METHOD = (
 def _figure(parameter: str, value: float) -> str:
     if parameter in SHARES or math.isnan(value):
         return Numbers.of("en", 1).percent(value)
-    return f"{value:.2f}"
+    return correlation(value)
 
 
 def _ends(parameter: str, lower: float, upper: float) -> str:
@@ -125,14 +124,10 @@ def screen_section(
     table: pd.DataFrame, pairs: pd.DataFrame, changes: pd.DataFrame | None, fdr: float
 ) -> Section:
     """Return the section of an MDR screen, with alerts if it has ``changes`` between periods."""
-    joint, listings = (
-        "mdr" in table.columns[table.columns.get_loc("n") :],
-        [_estimates(pairs, _MEASURES, "pair")],
-    )
-    lead, listings = (
-        _LEAD + _JOINT * joint,
-        [_estimates(table, _OF_ALL, "fit"), *listings] if joint else listings,
-    )
+    joint = "mdr" in table.columns[table.columns.get_loc("n") :]
+    listings = [_estimates(table, _OF_ALL, "fit")] if joint else []
+    listings.append(_estimates(pairs, _MEASURES, "pair"))
+    lead = _LEAD + _JOINT * joint
     if unsettled := int((table["status"] == "not_converged").sum()):
         fits = counted(unsettled, "fit" if joint else "pair")
         lead += f" The model did not settle for {fits}, which can raise no alert."

@@ -3,10 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import count, takewhile
-from typing import Any
 
-from amrjax.reference import drug_name
 from amrjax.report.numbers import Numbers
 
 MOST_FOOTNOTES = 10
@@ -52,10 +49,3 @@ def footnotes(notes: Sequence[str], numbers: Numbers, *, marked: bool = True) ->
 def _kinds(note: str) -> list[str]:
     # Plots count what is withheld on a line of its own.
     return _KIND.findall(note.removeprefix("No estimate. ")) or [note]
-
-
-def drugs_in(row: Any) -> str:
-    """Name the drugs of a screen's row, which are ``drug_1``, ``drug_2`` and so on."""
-    names = takewhile(row.__contains__, (f"drug_{place}" for place in count(1)))
-    *others, last = (drug_name(row[name]) for name in names)
-    return f"{', '.join(others)} and {last}"

@@ -10,10 +10,7 @@ import pandas as pd
 from amrjax.isolates.strata import label_text
 from amrjax.report import markup
 from amrjax.report.notes import marks
-from amrjax.report.numbers import percent_interval
 from amrjax.report.text import visible, width, wrap
-
-__all__ = ["Page", "Printable", "percent_interval"]
 
 ROWS_SHOWN = 60
 _LINE, _TABLE_LINE = 100, 122

@@ -8,8 +8,9 @@ import pandas as pd
 
 from amrjax.isolates.findings import counted
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.listings import MOST_CELLS, Listing, Row, Section, Spread, in_words
+from amrjax.report.listings import MOST_CELLS, Listing, Row, Section, Spread
 from amrjax.report.numbers import Numbers, probability
+from amrjax.report.text import in_words
 
 _BINS = 25
 _MOST_COLUMNS = 7  # of a table that still fits a printed page

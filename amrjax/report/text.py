@@ -50,3 +50,9 @@ def distinct(texts: Iterable[str]) -> list[str]:
             name = f"{text} ({copy})"
         seen[name] = None
     return list(seen)
+
+
+def in_words(names: Iterable[object]) -> str:
+    """Spell ``ward, sex and age``."""
+    *rest, last = [visible(str(name)) for name in names] or [""]
+    return f"{', '.join(rest)} and {last}" if rest else last

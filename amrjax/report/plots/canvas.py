@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_STRATA = 8  # in the plots that show a stratum in detail
+MOST_PANELS = 12  # in the plots of a screen
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#BBBBBB"

@@ -8,7 +8,7 @@ import numpy as np
 from amrjax.report.estimates import Estimates
 from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
-from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, SMALL, fit, inches
+from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit, inches
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,9 +59,7 @@ def draw_grid(
     names = [_heading(name, 2.4 if upright else 1.5) for name in estimates.regimens]
     mesh = axes.pcolormesh(shares, cmap="YlGnBu", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), text in np.ndenumerate(cells):
-        color = "white" if shares[row, column] > 0.58 else "black"
-        style = {"ha": "center", "va": "center", "fontsize": SMALL, "in_layout": False}
-        axes.text(column + 0.5, row + 0.5, text, color=color, **style)
+        canvas.write(axes, column + 0.5, row + 0.5, text, dark=shares[row, column] > 0.58)
     axes.set_yticks(np.arange(len(left)) + 0.5, ["\n".join(lines) for lines in left])
     axes.set_xticks(np.arange(len(names)) + 0.5, ["\n".join(lines) for lines in names], rotation=90 * upright)
     axes.invert_yaxis()
@@ -74,10 +72,7 @@ def draw_grid(
     cell_width = max(max(map(inches, inside)), over, 0.8) + 0.15
     cell_height = max(LINE * max(map(len, left)), 0.135 * max(map(len, inside))) + 0.08
     size = (max(map(inches, left)) + cell_width * len(names) + 0.3, cell_height * len(left) + above + 0.2)
-    legend = {
-        f"{share:.0%}": canvas.key(mesh.to_rgba(share), marker="s", markersize=10, linestyle="")
-        for share in (0.0, 0.25, 0.5, 0.75, 1.0)
-    }
+    legend = canvas.swatches(mesh, {f"{share:.0%}": share for share in np.linspace(0, 1, 5)})
     return canvas.frame(figure, size, estimates.say(estimates.measure), footer, legend)
 
 

@@ -7,29 +7,28 @@ import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
-from amrjax.isolates.strata import label_text
 from amrjax.reference import drug_name
-from amrjax.report.estimates import row_codes
 from amrjax.report.notes import footnotes
 from amrjax.report.numbers import Numbers
 from amrjax.report.plots import canvas
+from amrjax.report.plots.canvas import MOST_PANELS
 from amrjax.report.plots.lettering import LINE, SIZE, SMALL, fit, inches
+from amrjax.report.screens import (
+    MEANINGS,
+    PAIR,
+    check_rows,
+    correlation,
+    count_withheld,
+    estimates,
+    explain,
+    groups,
+)
 from amrjax.report.text import distinct
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_PANELS = 12
 _MOST_DRUGS, _MOST_WRITTEN = 40, 16  # beyond the second, cells are too small for numbers
-PAIR = ["drug_1", "drug_2"]
-MEANINGS = {
-    "rho": "rho is the correlation of log2 MICs within components.",
-    "phi": "phi is the correlation of being in the two drugs' upper components.",
-    "joint_upper": "joint_upper is the share of isolates in both drugs' upper components.",
-    "mdr": "mdr is the share in upper components for three drug classes or more, among these drugs only.",
-    "mdr_excess": "mdr_excess is mdr less what it would be if the drugs were independent.",
-}
-SHARES = ("joint_upper", "mdr", "mdr_excess")
 _SYMBOLS: dict[str, dict[str, Any]] = {
     "Withheld": {"marker": "x", "color": "#888888", "markersize": 5},
     "Interval excludes 0": {"marker": "o", "color": "black", "markersize": 3},
@@ -93,37 +92,6 @@ def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable]) -> "Figure":
     return canvas.frame(figure, size, "Drug pairs: rho below the diagonal, phi above", footer, legend)
 
 
-def check_rows(table: pd.DataFrame, by: Sequence[Hashable]) -> None:
-    """Refuse an empty table, and one in which a row would be drawn over another."""
-    if table.empty:
-        raise InputError("There is nothing to show: the table has no rows.")
-    if len(repeats := table[table.duplicated([*by, *PAIR])]):
-        first, second = repeats[PAIR].iloc[0]
-        raise InputError(f"{first} and {second} have several rows in a group. Name every stratum in by=.")
-
-
-def groups(table: pd.DataFrame, by: Sequence[Hashable]) -> tuple[np.ndarray, list[str]]:
-    """Return each row's group, numbered in order of appearance, and the groups' names."""
-    group = row_codes(table, by)
-    firsts = table[list(by)].iloc[np.unique(group, return_index=True)[1]]
-    return group, distinct(", ".join(map(label_text, row)) for row in firsts.itertuples(index=False))
-
-
-def explain(table: pd.DataFrame, blank: np.ndarray) -> list[str]:
-    """Return each row's note, or the reason where its estimate is ``blank``."""
-    reason, note = (table[name].astype(object).fillna("") for name in ("reason", "note"))
-    return np.where(blank, reason, note).tolist()
-
-
-def count_withheld(blank: np.ndarray, shown_as: str) -> list[str]:
-    """Return a line that counts the estimates withheld, if there are any."""
-    line = (
-        f"{shown_as}: withheld, which does not mean zero ({blank.sum():,} of {len(blank):,} estimates). "
-        "The data or the fit cannot support a number; the table's reason column says why."
-    )
-    return [line] if blank.any() else []
-
-
 def _cells(
     table: pd.DataFrame, group: np.ndarray, pairs: np.ndarray, written: bool
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -136,12 +104,6 @@ def _cells(
     cells = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
     cells["mark"], lines = footnotes(cells["note"].tolist(), Numbers.of("en", 1), marked=written)
     return cells, [*count_withheld(cells["value"].isna().to_numpy(), "Blank with a cross"), *lines]
-
-
-def estimates(table: pd.DataFrame, name: str) -> np.ndarray:
-    """Return ``[3, rows]``: estimates with their lower and upper ends, all NaN where withheld."""
-    values = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(float, na_value=np.nan).T
-    return np.where(np.isnan(values[0]), np.nan, values)
 
 
 def _panel(axes: Any, cells: pd.DataFrame, drugs: np.ndarray, labels: np.ndarray, written: bool) -> Any:
@@ -160,7 +122,7 @@ def _panel(axes: Any, cells: pd.DataFrame, drugs: np.ndarray, labels: np.ndarray
         dark = abs(cell.value) > 0.8
         if not np.isnan(cell.value):
             weight = "bold" if cell.clear else "normal"
-            canvas.write(axes, column, row, _correlation(cell.value), dark=dark, fontweight=weight)
+            canvas.write(axes, column, row, correlation(cell.value), dark=dark, fontweight=weight)
         if cell.mark:
             canvas.write(axes, column, row + 0.31, cell.mark, dark=dark, fontsize=SMALL - 2)
     middles = np.arange(len(drugs)) + 0.5
@@ -170,8 +132,3 @@ def _panel(axes: Any, cells: pd.DataFrame, drugs: np.ndarray, labels: np.ndarray
     axes.tick_params(length=0, labelsize=SMALL)
     axes.spines[:].set(visible=True, color=canvas.GREY)
     return mesh
-
-
-def _correlation(value: float) -> str:
-    """Spell two decimals, without rounding to a perfect correlation."""
-    return f"{'<-' if value < 0 else '>'}0.99" if abs(value) >= 0.995 else f"{value:z.2f}"
