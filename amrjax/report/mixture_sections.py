@@ -17,9 +17,10 @@ _MEASURES = {
     "phi": "Tendency to fail together",
     "rho": "Tendency of MICs to move together",
 }
+_EXCESS = "mdr_excess"  # a difference of shares, which may be negative
 _OF_ALL = {
     "mdr": "Share with raised MICs in three drug classes or more",
-    "mdr_excess": "Part of that share beyond chance",
+    _EXCESS: "Excess of multidrug resistance over chance",
 }
 _JOINT = (
     " Multidrug resistance means three drug classes or more. Its share here is among the drugs named only, "
@@ -27,7 +28,7 @@ _JOINT = (
 )
 _LEAD = (
     "An MIC is the lowest concentration of a drug that stops growth. For each drug, isolates fall into a "
-    "usual group and a group with raised MICs. The first figure is the share of isolates that are in the "
+    "usual group and a group with raised MICs. A pair's share is that of the isolates in the "
     "raised group for both drugs. The tendencies run from -1 to 1: 0 means that the two drugs are unrelated, "
     "and 1 that they always go together. Beside each figure is the range in which the truth very likely lies "
     "(95% interval)."
@@ -41,13 +42,19 @@ _METHOD = (
 
 
 def _figure(parameter: str, value: float) -> str:
-    if parameter in SHARES or math.isnan(value):
-        return Numbers.of("en", 1).percent(value)
-    return correlation(value)
+    numbers = Numbers.of("en", 1)
+    if math.isnan(value):
+        return numbers.percent(value)
+    if parameter == _EXCESS:
+        return f"{numbers.points(value)} points"
+    return numbers.percent(value) if parameter in SHARES else correlation(value)
 
 
 def _ends(parameter: str, lower: float, upper: float) -> str:
-    return Numbers.of("en", 1).bounds(lower, upper) if parameter in SHARES else f"{lower:.2f} to {upper:.2f}"
+    numbers = Numbers.of("en", 1)
+    if parameter == _EXCESS:
+        return numbers.span(lower, upper)
+    return numbers.bounds(lower, upper) if parameter in SHARES else f"{lower:.2f} to {upper:.2f}"
 
 
 def _records(table: pd.DataFrame) -> list[tuple[str, str, dict[Any, Any]]]:
@@ -93,8 +100,7 @@ def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
     for pair, stratum, row in _records(alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")):
         name, figures = row["parameter"], (row["difference"], row["lower"], row["upper"])
         if name in SHARES:
-            change, _, ends = Numbers.of("en", 1).difference(*figures).removesuffix(")").partition(" (")
-            change += " points"
+            change, ends = _figure(_EXCESS, figures[0]), _ends(_EXCESS, *figures[1:])
         else:
             change, ends = f"{figures[0]:+.2f}", f"{figures[1]:+.2f} to {figures[2]:+.2f}"
         cells = [

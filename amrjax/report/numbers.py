@@ -59,14 +59,23 @@ class Numbers:
         known = not (pd.isna(share) or pd.isna(lower) or pd.isna(upper))
         return f"{self.percent(share)} ({self.bounds(lower, upper)})" if known else self.percent(share)
 
+    def points(self, difference: float) -> str:
+        """Spell percentage points as ``+3.2``. A value that rounds to zero keeps its sign."""
+        if math.isnan(difference):
+            return self.language.say("no_estimate")
+        return self._fixed(difference, "+") if difference else self._fixed(0)
+
+    def span(self, lower: float, upper: float) -> str:
+        """Spell ``-1.0 to +7.4``, or nothing where the ends are withheld."""
+        if math.isnan(lower + upper):
+            return ""
+        return self.language.say("from_to", low=self.points(lower), high=self.points(upper))
+
     def difference(self, difference: float, lower: float, upper: float) -> str:
-        """Spell percentage points as ``+3.2 (-1.0 to +7.4)``. A value that rounds to zero keeps its sign."""
+        """Spell ``+3.2 (-1.0 to +7.4)``."""
         if math.isnan(difference + lower + upper):
             return self.language.say("no_estimate")
-        mid, low, high = (
-            self._fixed(each, "+") if each else self._fixed(0) for each in (difference, lower, upper)
-        )
-        return f"{mid} ({self.language.say('from_to', low=low, high=high)})"
+        return f"{self.points(difference)} ({self.span(lower, upper)})"
 
 
 def percent_interval(estimates: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:

@@ -89,13 +89,17 @@ def coverage_section(
 
 
 def _comparisons(estimates: Estimates, margin: float) -> Listing:
-    table, rows = estimates.table, []
+    table, numbers, rows = estimates.table, estimates.numbers, []
     better, within = (probability(table[name]) for name in ("p_better", "p_noninferior"))
     order = np.argsort(estimates.stratum, kind="stable")[: MOST_CELLS // 3]
     strata, pairs, values = estimates.strata, estimates.regimens, estimates.values.T.tolist()
     for at in order.tolist():
-        points, _, ends = estimates.numbers.difference(*values[at]).removesuffix(")").partition(" (")
-        cells = [(points, ends, estimates.notes[at]), (better[at], "", ""), (within[at], "", "")]
+        mid, low, high = values[at]
+        cells = [
+            (numbers.points(mid), numbers.span(low, high), estimates.notes[at]),
+            (better[at], "", ""),
+            (within[at], "", ""),
+        ]
         rows.append(
             Row.of(strata[estimates.stratum[at]] or "All isolates", pairs[estimates.regimen[at]], cells)
         )
