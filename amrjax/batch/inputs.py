@@ -18,7 +18,7 @@ from amrjax.isolates.choosing import Step
 from amrjax.isolates.files import load
 from amrjax.isolates.findings import Findings, memo_of, some, warn
 from amrjax.isolates.joining import join
-from amrjax.isolates.layouts import ROLES
+from amrjax.isolates.layouts import NAMED_ROLES, ROLES
 from amrjax.isolates.names import Aliases
 from amrjax.isolates.plan import header_score
 from amrjax.isolates.pruning import read_pruned
@@ -27,8 +27,6 @@ from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.values import fold, plain
 from amrjax.reference import UNKNOWN_ORGANISM
-
-_CANONICAL = ("organism", "patient", "date")
 
 
 @dataclass
@@ -45,10 +43,10 @@ class Loaded:
         if find_column(self.table, name) is not None:
             return
         taken = {role for header, role in self.headers.items() if plain(header) == plain(name)}
-        if name in _CANONICAL:
+        if name in NAMED_ROLES:
             advice = f" Name it with columns = {{ 'its header' = {name!r} }}."
         else:
-            roles = taken.intersection(_CANONICAL)
+            roles = taken.intersection(NAMED_ROLES)
             advice = f" Call it {roles.pop()!r}." if roles else suggest(name, {*self.headers, *self.table})
         raise InputError(f"The input has no column {name!r}, which is needed for {key}.{advice}")
 
@@ -79,7 +77,7 @@ class Inputs:
             {old: keys.text(f"{key}.{old}", new) for old, new in keys.table(key, top[key]).items()}
             for key in ("columns", "rename")
         )
-        if roles := [new for new in rename.values() if plain(new) in _CANONICAL]:
+        if roles := [new for new in rename.values() if plain(new) in NAMED_ROLES]:
             raise InputError(f"Say which column is the {roles[0]} under columns, not under rename.")
         if source == []:
             raise InputError("input lists no file.")
@@ -168,7 +166,7 @@ class Inputs:
             for name, column in table.items()
             if str(name) not in memo.not_drugs
             or name == "organism"
-            or (name in _CANONICAL and name in wanted)
+            or (name in NAMED_ROLES and name in wanted)
         }
         labels = []
         for name in wanted:
@@ -176,14 +174,14 @@ class Inputs:
             headers = list(dict.fromkeys(filter(None, (find_column(table, each) for each in sources))))
             if len(headers) > 1:
                 raise InputError(f"After rename, both {headers[0]!r} and {headers[1]!r} would be {name!r}.")
-            if headers and (headers[0] in _CANONICAL or str(headers[0]) not in memo.not_drugs):
+            if headers and (headers[0] in NAMED_ROLES or str(headers[0]) not in memo.not_drugs):
                 kept[headers[0]] = table[headers[0]]
             elif headers:
                 kept[name] = table[headers[0]]
                 labels.append(name)
         narrow = pd.DataFrame(kept, copy=False).reset_index(drop=True)
         # With its rivals gone, a label must not be taken for a date or a drug when the table is read again.
-        untouched = sorted(set(labels).difference(_CANONICAL))
+        untouched = sorted(set(labels).difference(NAMED_ROLES))
         memo._replace(not_drugs=[*memo.not_drugs, *labels], untouched=untouched).attach(narrow)
         return narrow
 

@@ -11,9 +11,9 @@ from amrjax.isolates.values import plain
 WITHHELD = "(withheld)"
 _ROLES = {"patient", "isolate", "specimen"}
 _PERSONAL = re.compile(
-    r"(patient|first|last|family|given|sur|fore|full)?name|dob|birthdate|dateofbirth|ssn|patientsource"
+    r"(patient|first|last|family|given|sur|fore|full)?name|nameofpatient|dob|birthdate|dateofbirth|ssn|patientsource"
     r"|(patient|home|street)?address|(tele)?phone(number|no)?|email(address)?"
-    r"|(case|encounter|admission|visit|record|chart|insurance)(id|number|no|nr)"
+    r"|(case|encounter|admission|visit|record|chart|insurance|national|passport)(id|number|no|nr)"
     r"|(patient|subject|person)(key|hash|ref|uu?id|pseudo.*)|pseudonym.*|pid|uhid"
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\\n]|\\.)*)\1""")

@@ -61,7 +61,7 @@ class Assembly:
             mic = "mic" if rows is not None else f"{drug.stem}_mic"
             self.unusable[target] = (
                 f"Column {label!r} cannot be used: {reading.problem}. Say what each value means with "
-                f"aliases={{{example!r}: ...}} (--alias '{example}=...'): S, I, R, an MIC, or NT for "
+                f"aliases={{{example!r}: ...}} (--alias {example + '=...'!r}): S, I, R, an MIC, or NT for "
                 f"untested. If its numbers are MICs, say so with columns={{{header!r}: {mic!r}}}."
             )
             if not self.findings.read_before:

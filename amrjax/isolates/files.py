@@ -89,7 +89,10 @@ def _workbook(data: bytes, score: Score, sheet: str | None) -> Sheet:
     best = max(scores, key=scores.__getitem__)
     tables = [title for title in scores if scores[title] >= min(2, scores[best]) > 0]
     if len(tables) > 1:
-        raise InputError(f"its sheets {tables} each hold a table. Choose one with sheet={tables[0]!r}.")
+        raise InputError(
+            f"its sheets {tables} each hold a table. Save one by itself or, if they hold isolates, choose "
+            f"with sheet={tables[0]!r}."
+        )
     rows = pages[best]
     names, start = header_names(rows, find_header(rows, score)[1])
     return squared(names, rows[start:], start)

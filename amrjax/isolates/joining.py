@@ -39,7 +39,10 @@ def join(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         {name: why for memo in memos for name, why in memo.unusable.items()},
         sorted({name for memo in memos for name in memo.not_drugs}),
         sorted({name for memo in memos for name in memo.untouched}),
-        {},
+        {
+            drug: sorted({label for memo in memos for label in memo.undecided.get(drug, ())})
+            for drug in {drug for memo in memos for drug in memo.undecided}
+        },
     ).attach(whole)
     return whole
 

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+NAMED_ROLES = ("organism", "patient", "date")  # whose columns take these names in the canonical table
 WIDE_ROLES = ("organism", "genus", "species", "patient", "date")
 VALUE_ROLES = ("category", "mic", "measurement", "disk")
 TEST_ROLES = ("drug", *VALUE_ROLES, "sign", "unit", "method")

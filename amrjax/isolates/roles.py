@@ -11,13 +11,12 @@ from amrjax.errors import InputError
 from amrjax.isolates.cells import Cells
 from amrjax.isolates.dates import parse_dates
 from amrjax.isolates.findings import MOST_DETAILED, Findings, Unknown, counted, some
+from amrjax.isolates.layouts import NAMED_ROLES
 from amrjax.isolates.names import Aliases, organism_advice, organism_name
 from amrjax.isolates.plan import Plan
 from amrjax.isolates.sheets import Columns, Sheet, as_text, rows_where
 from amrjax.isolates.values import fold, is_blank
 from amrjax.reference import UNKNOWN_ORGANISM, is_no_growth
-
-_RENAMED = ("organism", "patient", "date")
 
 
 def apply_roles(
@@ -25,8 +24,8 @@ def apply_roles(
 ) -> tuple[Columns, Sheet]:
     """Give the three columns their canonical names and types, and keep the rows that are isolates."""
     # A column that has a role's name but not the role gives way.
-    renamed: dict[Hashable, str] = {role: f"{role} (source)" for role in _RENAMED}
-    renamed |= {plan.roles[role]: role for role in _RENAMED if role in plan.roles}
+    renamed: dict[Hashable, str] = {role: f"{role} (source)" for role in NAMED_ROLES}
+    renamed |= {plan.roles[role]: role for role in NAMED_ROLES if role in plan.roles}
     columns = {renamed.get(name, name): column for name, column in frame.items()}
     headers = [plan.roles[role] for role in ("organism", "genus", "species") if role in plan.roles]
     if headers:

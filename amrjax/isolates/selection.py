@@ -120,8 +120,7 @@ def first_isolates(
     >>> first_isolates(cultures).index.tolist()
     [0, 2]
     """
-    if method not in METHODS:
-        raise InputError(f"method is one of {METHODS}, not {method!r}.{suggest(method, METHODS)}")
+    options.choice("method", method, METHODS)
     length = options.whole_number("episode_days", episode_days, 1)
     table = read(isolates)
     patients = identifiers(required(table, "patient", "first_isolates"))

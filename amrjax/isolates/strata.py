@@ -1,6 +1,5 @@
 """Split the canonical table into labelled strata."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from amrjax.errors import InputError, suggest
 from amrjax.isolates.cells import text_of
 from amrjax.isolates.findings import warn
 from amrjax.isolates.reading import read
+from amrjax.isolates.values import plain
 
 MISSING = "(missing)"
 _OWN_LABELS = "labels passed as by="
@@ -95,10 +95,10 @@ def label_columns(table: pd.DataFrame, by: Any, reserved: Sequence[str]) -> dict
 
 
 def find_column(table: pd.DataFrame, name: Hashable) -> Hashable | None:
-    """Return the one header that is ``name``, whatever its case and punctuation, or None."""
+    """Return the one header that is ``name``, whatever its case, accents and punctuation, or None."""
     if name in table.columns:
         return name
-    wanted, *headers = (re.sub(r"[\W_]", "", str(each).casefold()) for each in (name, *table.columns))
+    wanted, *headers = (plain(str(each)) for each in (name, *table.columns))
     return table.columns[headers.index(wanted)] if headers.count(wanted) == 1 else None
 
 

@@ -176,3 +176,28 @@ def test_no_output_holds_a_patient_s_identifier(config, isolates, tmp_path):
         run = amrjax.run(config | {"first_isolates": True})
     assert any("(withheld) in 'GEN'" in line for line in run.record["warnings"])
     assert not [file for file in run.folder.rglob("*") if file.is_file() and b"SECRET" in file.read_bytes()]
+
+
+def test_a_refused_column_s_example_is_withheld_even_with_an_apostrophe(isolates, tmp_path):
+    isolates.assign(CIP="O'SECRET, Ann").to_csv(tmp_path / "1.csv", index=False)
+    with pytest.warns(InputWarning, match="SECRET"):
+        run = antibiogram(tmp_path, "1.csv")
+    assert any("'CIP' cannot be used" in line for line in run.record["warnings"])
+    assert not [file for file in run.folder.iterdir() if file.is_file() and b"SECRET" in file.read_bytes()]
+
+
+@pytest.mark.filterwarnings("ignore::amrjax.InputWarning")
+def test_joined_files_remember_the_mics_that_span_a_breakpoint(tmp_path):
+    limits = pd.DataFrame({"organism": ["Enterobacterales"], "drug": "AMC", "S <=": 8, "R >": 8})
+    for size in (20, 30):
+        mics = pd.DataFrame({"organism": "E. coli", "AMC": ["<=16", "32"] * size, "GEN": "S"})
+        amrjax.interpret(mics, limits).to_parquet(tmp_path / f"{size}.parquet")
+    with pytest.raises(InputError, match=r"50 of 100 results .* span a breakpoint"):
+        antibiogram(tmp_path, "*.parquet")
+
+
+def test_a_section_says_which_organisms_it_leaves_out(isolates, tmp_path):
+    isolates.to_parquet(tmp_path / "1.parquet")
+    page = (antibiogram(tmp_path, "1.parquet", organism="E. coli").folder / "report.html").read_text("utf-8")
+    others = (isolates["organism"] != "Escherichia coli").sum()
+    assert f"Left out: {others} isolates (Not E. coli)." in page.partition('id="quality"')[0]
