@@ -23,10 +23,11 @@ _HOMES = {
     "simulate_mics": "mixture",
     "run": "batch",
     "open_run": "batch",
+    "keep_compiled_programs": "runtime.devices",
     "example_isolates": "datasets",
     "example_mics": "datasets",
 }
-_PACKAGES = ("batch", "coverage", "isolates", "mixture", "reference", "report")
+_PACKAGES = ("batch", "coverage", "datasets", "isolates", "mixture", "reference", "report")
 
 __all__ = ["InputError", "InputWarning"]
 __all__ += _HOMES

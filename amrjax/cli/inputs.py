@@ -21,7 +21,7 @@ Output = Annotated[
 ]
 Plot = Annotated[Path | None, Option(help="Save a plot: .png, .svg or .pdf.")]
 Seed = Annotated[int, Option(help="With a stratum's label and data, this fixes its result.")]
-Device = Annotated[str | None, Option(help="cpu, gpu or gpu:1. JAX's default otherwise.")]
+Device = Annotated[str | None, Option(help="cpu, gpu or gpu:1. By default, chosen by the size of the work.")]
 DayFirst = Annotated[bool | None, Option("--dayfirst/--monthfirst", help="The order of 03/04/2024.")]
 Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
 

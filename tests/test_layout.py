@@ -1,0 +1,42 @@
+"""The package's imports point one way."""
+
+import ast
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1] / "amrjax"
+ORDER = [
+    "errors",
+    "options",
+    "reference",
+    "isolates",
+    "runtime",
+    "report",
+    "coverage",
+    "mixture",
+    "datasets",
+    "batch",
+    "cli",
+    "__main__",
+]
+
+
+def imported(file):
+    """Yield the parts of the package that a file imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            base = "" if isinstance(node, ast.Import) else f"{'amrjax' if node.level else node.module}."
+            for name in (base + each.name for each in node.names):
+                if name.partition(".")[0] == "amrjax":
+                    # The package itself reaches everything, so only the command line may import it.
+                    yield (*name.split("."), "cli")[1]
+
+
+def test_each_part_imports_only_itself_and_those_before_it():
+    edges = {
+        (file.relative_to(PACKAGE).parts[0].removesuffix(".py"), target)
+        for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}
+        for target in imported(file)
+    }
+    assert {part for edge in edges for part in edge} == set(ORDER)
+    assert not [(part, target) for part, target in edges if ORDER.index(target) > ORDER.index(part)]
+    assert ("mixture", "coverage") not in edges
