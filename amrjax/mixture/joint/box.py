@@ -19,7 +19,7 @@ from amrjax.runtime.arithmetic import inverse, stored, total
 
 _SWEEPS = 2
 _ORDER = 5  # of the series
-_EFFECTIVE = 0.5  # of a set of points: the effective sample that the quadrature goes on to
+_EFFECTIVE = 0.5  # sets of points: the least effective sample that the quadrature stops at
 
 
 class Sites(NamedTuple):
@@ -117,29 +117,29 @@ def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
     return moments, total(stored(misfit * left)) * jnp.sqrt(prod(variance) / sites.determinant) / 10
 
 
-def quadrature(sites: Sites, box: Array, points: Array) -> Moments:
-    """Integrate one box over ``[sets, drugs - 1, points]`` of the unit cube, with more sets for a sliver."""
+def quadrature(
+    sites: Sites, box: Array, points: Array, guess: Array, tolerance: Array, fewest: Array
+) -> Moments:
+    """Integrate one box over ``[sets, drugs - 1, points]`` of the unit cube.
 
-    def add(state: tuple[Array, Array, Moments]) -> tuple[Array, Array, Moments]:
-        sets, effective, old = state
+    From the ``fewest``, the sets double until the log-probability moves by less than ``tolerance``.
+    """
+
+    def add(state: tuple) -> tuple:
+        _, sets, effective, last, old = state
         new, own = _integrate(sites, box, jnp.asarray(points)[sets])
         log_sum = jnp.logaddexp(old.log_chance, new.log_chance)
         share, apart = jnp.exp(new.log_chance - log_sum), new.mean - old.mean
         change = new.covariance - old.covariance + (1 - share) * apart[:, None] * apart[None]
-        return (
-            sets + 1,
-            effective + own,
-            Moments(log_sum, old.mean + share * apart, old.covariance + share * change),
-        )
+        merged = Moments(log_sum, old.mean + share * apart, old.covariance + share * change)
+        sets, effective = sets + 1, effective + own
+        now, even = log_sum - jnp.log(1.0 * sets), sets & (sets - 1) == 0  # as Sobol's points then are
+        wanting = (jnp.abs(now - last) > tolerance) | (effective < _EFFECTIVE) | (sets < fewest)
+        return (sets < len(points)) & (wanting | ~even), sets, effective, jnp.where(even, now, last), merged
 
-    def wanting(state: tuple[Array, Array, Moments]) -> Array:
-        sets, effective, _ = state
-        # Sobol's points are even only in powers of two.
-        return (sets < len(points)) & ((effective < _EFFECTIVE) | (sets & (sets - 1) > 0))
-
-    nothing = Moments(sites.log_scale - jnp.inf, sites.mean, sites.covariance)
-    sets, _, found = lax.while_loop(wanting, add, (jnp.int32(0), jnp.zeros(()), nothing))
-    return found._replace(log_chance=found.log_chance - jnp.log(1.0 * sets))
+    nothing = Moments(guess - jnp.inf, sites.mean, sites.covariance)
+    *_, now, found = lax.while_loop(lambda state: state[0], add, (True, 0, jnp.zeros(()), guess, nothing))
+    return found._replace(log_chance=now)
 
 
 def _integrate(sites: Sites, box: Array, points: Array) -> tuple[Moments, Array]:

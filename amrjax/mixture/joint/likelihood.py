@@ -19,7 +19,8 @@ from amrjax.runtime.arithmetic import inverse, stored
 
 # Errors allowed in a cell's probability. They shrink as the cell's pull on the posterior grows.
 _DROPPED = 3e-3, 0.2  # by terms left out: the most, and the most times the cell's count or the root of n
-_DOUBT = 3e-3, 3e-4  # by the series: the most, and the least, which is about the quadrature's own
+_DOUBT = 3e-3  # by the series, over the pull
+_MOST_PULL = 10  # beyond it, the quadrature is no better than the series
 _FIRST_CUT = 0.03  # of what may be dropped: cells lie below their bounds, and drop several terms
 
 
@@ -32,16 +33,25 @@ class Sums(NamedTuple):
 
 
 def _terms(
-    means: Array, covariance: Array, box: Array, points: Array, urgency: Callable[[Array], Array]
+    means: Array,
+    covariance: Array,
+    box: Array,
+    points: Array,
+    fewest: Array,
+    urgency: Callable[[Array], Array],
 ) -> Moments:
-    """Use the series, and then the quadrature where ``urgency`` passes 1. Up to 2 they are blended."""
+    """Use the series, and the quadrature where its error times ``urgency`` passes 1. Up to 2 they blend."""
     sites = propagate(means, covariance, box)
     moments, error = series(sites, box)
+    urgent = urgency(moments.log_chance)
 
     def redo(state: tuple[Moments, Array]) -> tuple[Moments, Array]:
         moments, blend = state
         term = blend.argmax()
-        better = quadrature(jax.tree.map(lambda each: each[..., term], sites), box[..., term], points)
+        own = jax.tree.map(lambda each: each[..., term], sites)
+        better = quadrature(
+            own, box[..., term], points, moments.log_chance[term], 1 / (3 * urgent[term]), fewest[term]
+        )
         share = jnp.where(jnp.isfinite(better.log_chance), blend[term], 0) * (jnp.arange(len(blend)) == term)
         share = share.astype(blend.dtype)
 
@@ -51,7 +61,7 @@ def _terms(
 
         return jax.tree.map(blended, moments, better), blend.at[term].set(0)
 
-    blend = jnp.clip(error * urgency(moments.log_chance) - 1, 0, 1)
+    blend = jnp.clip(error * urgent - 1, 0, 1)
     return lax.while_loop(lambda state: state[1].max() > 0, redo, (moments, blend))[0]
 
 
@@ -70,7 +80,8 @@ def _block(
     top = (bound + jnp.log(weights)[:, None]).max(0)
     rough = stored(weights[:, None] * exp(bound - top[None]))
     dropped = boxes.slack * jnp.minimum(_DROPPED[0], _DROPPED[1] / jnp.maximum(counts, jnp.sqrt(n)))
-    doubt = boxes.slack * jnp.clip(_DOUBT[0] * jnp.sqrt(n) / counts, _DOUBT[1], _DOUBT[0])
+    pull = jnp.clip(counts / jnp.sqrt(n), 1, _MOST_PULL)
+    doubt, fewest = boxes.slack * _DOUBT / pull, pull**1.5  # sets of points: the gradient needs them too
 
     def round_(state: tuple[Array, Array, Array, Sums]) -> tuple[Array, Array, Array, Sums]:
         """Give a slot to each term of as many waiting cells as fit."""
@@ -94,7 +105,7 @@ def _block(
             value, chance = values(log_chance)
             return value * (jnp.where(taken, 1 / (chance * doubt), 0) @ member)
 
-        found = _terms(means, covariance, stored(box[..., cell]), boxes.points, urgency)
+        found = _terms(means, covariance, stored(box[..., cell]), boxes.points, fewest[cell], urgency)
         value, chance = values(found.log_chance)
         # A cell that lies far below its bound waits again, for more of its terms.
         short = taken & (jnp.where(kept, 0, rough).sum(0) > dropped * chance)

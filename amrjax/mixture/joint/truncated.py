@@ -3,13 +3,25 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
-from jax.scipy.special import ndtri
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import ndtri_exp
 
 from amrjax.mixture.normal import ROOT_2PI, exp, signed_tail
-from amrjax.runtime.arithmetic import stored
+from amrjax.runtime.arithmetic import horner, stored
 
 _BEYOND = 9.0  # sds past the densest point, where an open interval may as well end
+_MEDIAN = np.sqrt(2 * np.log(2)).item()
+
+
+def _score_over_root(t: np.ndarray) -> np.ndarray:
+    """A normal score over ``root``, which is sqrt(-2 log tail), where t runs from -1 far out to 1 at 0."""
+    root = _MEDIAN / ((t + 1) / 2) ** 2
+    return -ndtri_exp(-(root**2) / 2) / root
+
+
+_SCORE = Chebyshev.interpolate(_score_over_root, 16).convert(kind=Polynomial).coef.tolist()
 
 
 class Truncated(NamedTuple):
@@ -48,8 +60,9 @@ class Truncated(NamedTuple):
 
     def quantile(self, share: Array) -> Array:
         """Return the point with ``share`` of the mass below it, from whichever tail is the smaller."""
-        scale = exp(-self.lift)
-        below = (self.ends[0] >= 0) + scale * (share * self.mass - self.tails[0])
-        above = (self.ends[1] < 0) + scale * ((1 - share) * self.mass + self.tails[1])
-        score = ndtri(jnp.minimum(below, above))
-        return jnp.clip(jnp.where(below < above, score, -score), self.ends[0], self.ends[1])
+        below = jnp.where(self.ends[0] < 0, share * self.mass - self.tails[0], jnp.inf)
+        above = jnp.where(self.ends[1] >= 0, (1 - share) * self.mass + self.tails[1], jnp.inf)
+        # XLA vectorises log only in float32, which is ample for placing a point.
+        root = jnp.sqrt(2 * (self.lift - jnp.log(jnp.minimum(below, above).clip(1e-30).astype(jnp.float32))))
+        score = root * horner(_SCORE, 2 * jnp.sqrt(_MEDIAN / root) - 1)
+        return jnp.clip(jnp.where(below < above, -score, score), self.ends[0], self.ends[1])
