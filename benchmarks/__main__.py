@@ -1,70 +1,76 @@
-"""Run benchmarks, and store each one's figures as JSON with the hardware and versions."""
+"""Time amrjax on the CPU and on an accelerator, store the figures, and write the page on performance."""
 
-import json
-import platform
-from argparse import ArgumentParser
-from datetime import date
-from importlib.metadata import version
+import os
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from math import inf
 from pathlib import Path
-from typing import Any
 
-from amrjax.runtime.chunks import cores
-from amrjax.runtime.devices import find_device
-from benchmarks import batch, calibration, mixture, panels, reading, recovery, wisca
+from benchmarks import running
+from benchmarks.store import RESULTS, Recorder
+from benchmarks.studies import MINUTES, STUDIES, SUITE
+from benchmarks.timing import ROOT, in_new_process
 
-STUDIES = {
-    "wisca": wisca.run,
-    "mixture": mixture.run,
-    "screen": mixture.screen,
-    "reading": lambda quick, _: reading.run(quick),
-    "batch": batch.run,
-    "calibration": calibration.run,
-    "recovery": recovery.run,
-    "panels": panels.run,
-}
+_PAGE_SECONDS = 5
 
 
-def machine(device: str | None) -> dict[str, Any]:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    facts = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-    return {
-        "date": date.today().isoformat(),
-        "device": find_device(device).device_kind,
-        "cpu": facts.get("model name", platform.processor()),
-        "vectors": [name for name in ("avx2", "avx512f") if name in facts.get("flags", "").split()],
-        "cores": cores(),
-        "python": platform.python_version(),
-        "versions": {
-            name: version(name) for name in ("amrjax", "jax", "numpyro", "numpy", "pandas", "scipy")
-        },
-    }
-
-
-def main(arguments: list[str] | None = None) -> None:
+def parse(arguments: list[str]) -> Namespace:
     parser = ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}; all by default")
-    parser.add_argument("--device", help="cpu, gpu or gpu:1; JAX's default otherwise")
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
+    longer = ", ".join(name for name in STUDIES if name not in SUITE)
+    names = f"by default the suite: {', '.join(SUITE)}. Longer ones: {longer}. page only writes the page."
+    parser.add_argument("studies", nargs="*", help=names)
+    parser.add_argument("--minutes", type=float, help=f"{MINUTES} for the suite; no limit for named studies")
     parser.add_argument(
-        "--output", type=Path, help="the folder for the results; benchmarks/results by default"
+        "--device", action="append", help="cpu or gpu:0, repeatable; by default the CPU and any accelerator"
     )
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, written to build/benchmarks")
+    parser.add_argument("--output", type=Path, help="a folder for the results and the page")
     given = parser.parse_args(arguments)
-    if unknown := set(given.studies) - set(STUDIES):
+    if unknown := set(given.studies) - {*STUDIES, "page"}:
         parser.error(f"there is no study {unknown.pop()!r}")
-    place = find_device(given.device).platform
-    folder = given.output or Path(__file__).parent / "results"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in given.studies or STUDIES:
-        figures = STUDIES[name](given.quick, given.device or place)
-        file = folder / f"{name}-{place}{'-quick' * given.quick}.json"
-        text = json.dumps({"machine": machine(given.device), "figures": figures}, default=lambda x: x.item())
-        rounded = json.loads(
-            text, parse_float=lambda x: float(f"{float(x):.5g}"), parse_constant=lambda _: None
-        )
-        file.write_text(json.dumps(rounded, indent=1) + "\n")
-        print(f"Wrote {file}")
+    if given.minutes is None:
+        given.minutes = inf if given.studies else MINUTES
+    if given.quick and not given.output:
+        given.output = ROOT / "build" / "benchmarks"
+    return given
+
+
+def measure(given: Namespace) -> bool:
+    """Run the studies, and return whether none failed."""
+    deadline = time.time() + 60 * given.minutes - _PAGE_SECONDS
+    # A process that took most of a GPU's memory would leave none for its children.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    machine = in_new_process("machine.describe()")
+    del machine["peak_gb"]
+    devices = given.device or ["cpu", *[f"{machine['platform']}:0"] * (machine["platform"] != "cpu")]
+    limit = [] if given.minutes in (MINUTES, inf) else [f"--minutes {given.minutes:g}"]
+    options = [*limit, *(f"--device {each}" for each in given.device or ()), *["--quick"] * given.quick]
+    command = " ".join(["python -m benchmarks", *given.studies, *options])
+    recorder, shown = Recorder(given.output or RESULTS, machine, command), {}
+    for study, device, cases in running.run(given.studies or list(SUITE), devices, given.quick, deadline):
+        recorder.save(study, device, cases)
+        for name, figures in cases.items():
+            news = figures.get("missing") or (f"{figures['seconds']:.3g} s" if _timed(figures) else "done")
+            if news != "not reached" and (study, device, name) not in shown:
+                shown[study, device, name] = news
+                print(f"{study} on {device}, {name}: {news}", flush=True)
+    return not any(news.startswith("failed") for news in shown.values())
+
+
+def _timed(figures: dict[str, object]) -> bool:
+    return isinstance(figures.get("seconds"), float)
+
+
+def main(arguments: list[str]) -> int:
+    given = parse(arguments)
+    sound = given.studies == ["page"] or measure(given)
+    # Workers inherit this process's peak memory, so Matplotlib is loaded only now.
+    from benchmarks.page import write_page
+
+    print(f"Wrote {write_page(given.output or RESULTS, given.output or ROOT / 'docs')}")
+    return 0 if sound else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(sys.argv[1:]))

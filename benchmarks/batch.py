@@ -1,14 +1,15 @@
-"""A batch run from Parquet files to the report, at national scale and at a tenth of it."""
+"""A batch run from Parquet files to the report, up to national scale."""
 
-import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import amrjax
 from amrjax.datasets import example_surveillance
 from amrjax.isolates import category_drugs
-from benchmarks.timing import in_new_process
+from benchmarks.clocks import once
+from benchmarks.ladders import Case
+from benchmarks.timing import Figures, in_new_process
 
 REGIMENS = ["AMC", "AMC + GEN", "CRO", "CRO + GEN", "TZP", "TZP + AMK", "FEP", "CIP", "MEM", "MEM + VAN"]
 FILES = 10
@@ -26,24 +27,22 @@ def write_files(folder: Path, isolates: int, strata: int) -> None:
         table.to_parquet(folder / f"part-{number}.parquet")
 
 
-def timed(folder: str, device: str) -> dict[str, Any]:
+def timed(folder: str, device: str) -> Figures:
     """Run on the files in ``folder``, first isolates included, then again with every shard finished."""
-    start = time.perf_counter()
     config = {
         "input": str(Path(folder, "*.parquet")),
         "output": str(Path(folder, "results")),
         "first_isolates": "episode",
         "wisca": [{"name": "hospitals", "regimens": REGIMENS, "by": "hospital"}],
     }
-    done = amrjax.run(config, device=device, progress=False)
-    seconds, record = time.perf_counter() - start, done.record
-    again = amrjax.run(config, device=device, progress=False).record
-    return {
+    run = partial(amrjax.run, config, device=device, progress=False)
+    done, figures = once(run, device)
+    record, again = done.record, run().record
+    return figures | {
         "rows": sum(file["rows"] for file in record["inputs"]),
         "isolates": record["analyses"][0]["isolates"],
         "strata": record["analyses"][0]["strata"],
         "shards": record["shards"]["computed"],
-        "seconds": seconds,
         "stages": record["timings"],
         "rerun_seconds": again["timings"]["total"],
         "rerun_shards": again["shards"]["computed"],
@@ -51,12 +50,20 @@ def timed(folder: str, device: str) -> dict[str, Any]:
     }
 
 
-def run(quick: bool, device: str) -> dict[str, Any]:
-    """Each size runs in a new process, whose ``seconds`` include importing and compiling."""
-    isolates, strata = (20_000, 40) if quick else (10_000_000, 20_000)
-    figures: dict[str, Any] = {}
-    for name, part in (("tenth", 10), ("whole", 1)):
-        with TemporaryDirectory() as folder:
-            write_files(Path(folder), isolates // part, strata // part)
-            figures[name] = in_new_process(f"batch.timed({folder!r}, {device!r})")
-    return figures | {"time_ratio": figures["whole"]["seconds"] / figures["tenth"]["seconds"]}
+def _measure(isolates: int, strata: int, device: str) -> Figures:
+    """The run has a process of its own, so that writing the files is no part of its peak memory."""
+    with TemporaryDirectory() as folder:
+        write_files(Path(folder), isolates, strata)
+        return in_new_process(f"batch.timed({folder!r}, {device!r})")
+
+
+def _cases(sizes: list[int], device: str) -> list[Case]:
+    return [Case(f"{n:,} in {n // 500:,}", partial(_measure, n, n // 500, device)) for n in sizes]
+
+
+def small(quick: bool, device: str) -> list[Case]:
+    return _cases([2000 if quick else 200_000], device)
+
+
+def large(quick: bool, device: str) -> list[Case]:
+    return _cases([2000, 20_000] if quick else [10**6, 10**7], device)

@@ -1,16 +1,9 @@
-"""From a CSV file to first isolates, against ``pandas.read_csv`` alone.
+"""From a CSV file to first isolates, against ``pandas.read_csv`` alone."""
 
-Run ``python benchmarks/reading.py`` for the figures as JSON. Each timing is in a process of its own, so that
-no cache is warm and the peak memory is its own.
-"""
-
-import json
-import resource
-import subprocess
-import sys
-import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -19,6 +12,8 @@ import pyarrow.csv as pa_csv
 
 from amrjax.isolates import first_isolates, read
 from amrjax.reference import all_drugs, all_organisms
+from benchmarks.ladders import Case
+from benchmarks.timing import Figures, in_new_process, middle, peak_gb
 
 DRUGS = 40
 _CHUNK = 500_000
@@ -47,49 +42,28 @@ def write_isolates(path: Path, rows: int) -> None:
             pa_csv.write_csv(pa.table(columns), file, options)
 
 
-def _peak_mb() -> float:
-    status = Path("/proc/self/status")
-    if status.exists():  # On Linux, ru_maxrss starts from the parent's peak.
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
-
-def _measure(way: str, path: str) -> dict[str, float]:
-    before, start = _peak_mb(), time.perf_counter()
+def timed(way: str, path: str) -> Figures:
+    before, start = peak_gb(), time.perf_counter()
     rows = len(pd.read_csv(path) if way == "pandas" else first_isolates(read(path)))
-    return {"seconds": time.perf_counter() - start, "memory_mb": _peak_mb() - before, "rows_out": rows}
+    return {"seconds": time.perf_counter() - start, "added_gb": peak_gb() - before, "rows_out": rows}
 
 
-def _run(way: str, path: Path) -> dict[str, float]:
-    command = [sys.executable, __file__, way, str(path)]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-
-
-def run(quick: bool) -> dict:
-    """Time a million isolates and a tenth of that, as medians of five; with ``quick``, a few thousand."""
-    rows, repeats = (5_000, 1) if quick else (1_000_000, 5)
-    with tempfile.TemporaryDirectory() as folder:
-        whole, part = Path(folder) / "whole.csv", Path(folder) / "tenth.csv"
-        write_isolates(whole, rows)
-        write_isolates(part, rows // 10)
-        # Taking turns spreads a busy spell of the machine over all three.
-        turns = [(_run("amrjax", whole), _run("pandas", whole), _run("amrjax", part)) for _ in range(repeats)]
-        size = whole.stat().st_size / 2**20
-    ours, theirs, tenth = (
-        sorted(runs, key=lambda each: each["seconds"])[repeats // 2] for runs in zip(*turns, strict=True)
-    )
-    return {
-        "isolates": rows,
-        "drugs": DRUGS,
-        "file_mb": size,
-        "read_and_first_isolates": ours,
-        "pandas_read_csv": theirs,
-        "a_tenth_of_the_rows": tenth,
-        "time_over_pandas": ours["seconds"] / theirs["seconds"],
-        "time_for_ten_times_the_rows": ours["seconds"] / tenth["seconds"],
-        "memory_for_ten_times_the_rows": ours["memory_mb"] / max(tenth["memory_mb"], 1),
+def against_pandas(rows: int, rounds: int) -> Figures:
+    """Each timing has a process of its own, so that nothing is warm and the peak memory is its own."""
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "isolates.csv")
+        write_isolates(file, rows)
+        calls = [f"reading.timed({way!r}, {str(file)!r})" for way in ("amrjax", "pandas")]
+        turns = [list(map(in_new_process, calls)) for _ in range(rounds)]
+        size = file.stat().st_size
+    ours, theirs = (middle(list(runs)) for runs in zip(*turns, strict=True))
+    return ours | {
+        "file_mb": size / 1e6,
+        "pandas": theirs,
+        "over_pandas": ours["seconds"] / theirs["seconds"],
     }
 
 
-if __name__ == "__main__":
-    print(json.dumps(_measure(*sys.argv[1:]) if len(sys.argv) == 3 else run(quick=False), indent=2))
+def cases(quick: bool, device: str) -> list[Case]:
+    sizes, rounds = ((5000,), 1) if quick else ((100_000, 1_000_000), 3)
+    return [Case(f"{rows:,}", partial(against_pandas, rows, rounds), rows) for rows in sizes]

@@ -1,12 +1,17 @@
-"""How every benchmark takes its times and memory."""
+"""How every benchmark takes its times and memory. Nothing here imports JAX."""
 
 import json
+import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+Figures = dict[str, Any]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -21,14 +26,24 @@ def side_by_side(ways: dict[str, Callable[[], object]], rounds: int) -> dict[str
     return {name: median(each[name] for each in times) for name in ways}
 
 
-def in_new_process(call: str) -> dict[str, float]:
-    """Return the figures of ``call``, such as ``wisca.large(10)``, with its process's peak memory."""
+def middle(runs: list[Figures]) -> Figures:
+    """Return the run that took the median time."""
+    return sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
+
+
+def peak_gb() -> float:
+    """Return the most memory that this process has held."""
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    )
+
+
+def in_new_process(call: str) -> Figures:
+    """Return the figures of ``call``, such as ``batch.timed(...)``, with its process's peak memory."""
     code = (
-        f"import json, resource; from benchmarks import {call.split('.')[0]}; figures = {call}; "
-        "print(json.dumps([figures, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]))"
+        f"import json; from benchmarks import timing, {call.split('.')[0]}; "
+        f"print(json.dumps({call} | dict(peak_gb=timing.peak_gb())))"
     )
     # A child inherits its parent's peak, so a small interpreter stands between them.
     spawn = "import subprocess, sys; sys.exit(subprocess.call([sys.executable, '-c', sys.argv[1]]))"
-    output = subprocess.check_output([sys.executable, "-c", spawn, code], cwd=Path(__file__).parents[1])
-    figures, peak = json.loads(output)
-    return figures | {"peak_gb": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)}
+    return json.loads(subprocess.check_output([sys.executable, "-c", spawn, code], cwd=ROOT).splitlines()[-1])

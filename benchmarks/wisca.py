@@ -1,24 +1,23 @@
-"""WISCA from DataFrame to table, against the simulation alone in NumPy and in stock `jax.random`."""
+"""WISCA from DataFrame to table, by the number and the shape of strata, and with comparison and pooling."""
 
-from concurrent.futures import ThreadPoolExecutor
+import time
 from functools import partial
-from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
 import amrjax
 from amrjax.reference import all_organisms
-from amrjax.runtime.chunks import cores
-from amrjax.runtime.devices import find_device
-from benchmarks.timing import in_new_process, seconds, side_by_side
+from benchmarks import truths
+from benchmarks.clocks import warm
+from benchmarks.ladders import Case
+from benchmarks.timing import Figures
+from benchmarks.wisca_baselines import numpy_ends, published_shapes, stock_seconds, threaded_seconds
 
 DRUGS = ["AMC", "TZP", "CRO", "MEM", "CIP", "GEN", "SXT"]
 REGIMENS = [*DRUGS, "AMC + GEN", "CRO + CIP", "TZP + GEN"]
 DRAWS = 1000
-Shapes = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
+BASELINE_DRAWS = 10**7  # about a second of NumPy's time
 
 
 def lab_table(pathogens: np.ndarray, isolates_each: int, seed: int = 0) -> pd.DataFrame:
@@ -38,95 +37,94 @@ def lab_table(pathogens: np.ndarray, isolates_each: int, seed: int = 0) -> pd.Da
     return pd.DataFrame(table)
 
 
-def published_shapes(table: pd.DataFrame, device: str | None) -> Shapes:
-    """Return each stratum's Dirichlet shapes ``[pathogens]`` and Beta shapes ``[regimens, pathogens]``."""
-    cover = amrjax.wisca(table, REGIMENS, by="site", method="published", simulations=2, device=device)
-    shapes = []
-    for _, part in cover.pathogens.groupby("site"):
-        n, tested, covered, resisted = (
-            part[name].to_numpy().reshape(len(REGIMENS), -1)
-            for name in ("n", "n_tested", "n_covered", "expected_resistant")
-        )
-        a, b = np.where(resisted, 1, 0.5) + covered, np.where(resisted, 9999, 0.5) + tested - covered
-        shapes.append((1.0 + n[0], a, b))
-    return shapes
-
-
-def numpy_wisca(shapes: Shapes) -> np.ndarray:
-    """A stratum at a time, so that its arrays stay in cache and nothing is padded."""
-    rng = np.random.default_rng(0)
-    ends = []
-    for isolates, a, b in shapes:
-        theta = rng.beta(a[..., None], b[..., None], (*a.shape, DRAWS))
-        coverage = np.einsum("dk,rkd->rd", rng.dirichlet(isolates, DRAWS), theta)
-        ends.append(np.quantile(coverage, [0.025, 0.975], axis=-1).T)
-    return np.array(ends)
-
-
-def numpy_wisca_threaded(shapes: Shapes) -> None:
-    with ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(numpy_wisca, [shapes[i :: cores()] for i in range(cores())]))
-
-
-@jax.jit
-@jax.vmap
-def _stock(key: jax.Array, isolates: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-    first, second = jax.random.split(key)
-    theta = jax.random.beta(first, a, b, (DRAWS, *a.shape))
-    coverage = jnp.einsum("dk,drk->rd", jax.random.dirichlet(second, isolates, (DRAWS,)), theta)
-    return jnp.quantile(coverage, jnp.array([0.025, 0.975]), axis=-1)
-
-
-def stock_jax_ns(shapes: Shapes, device: str | None) -> float:
-    """Nanoseconds per Beta draw, on one batch of strata: the whole job would take minutes on a CPU."""
-    place = find_device(device)
-    batch = shapes[: 20 if place.platform == "cpu" else 1000]
-    arrays = [jax.random.split(jax.random.key(0), len(batch)), *map(np.stack, zip(*batch, strict=True))]
-    arrays = jax.device_put(arrays, place)
-    _stock(*arrays).block_until_ready()
-    return seconds(lambda: _stock(*arrays).block_until_ready()) / (arrays[2].size * DRAWS) * 1e9
-
-
-def against_numpy(pathogens: np.ndarray, rounds: int, device: str | None) -> dict[str, Any]:
-    table = lab_table(pathogens, 15)
-    ours = partial(amrjax.wisca, table, REGIMENS, by="site", simulations=DRAWS, device=device, progress=False)
-    first = seconds(ours)
-    shapes = published_shapes(table, device)
-    ways = {
-        "calibrated": ours,
-        "published": partial(ours, method="published"),
-        "numpy": partial(numpy_wisca, shapes),
-        "numpy_all_cores": partial(numpy_wisca_threaded, shapes),
-    }
-    times = side_by_side(ways, rounds)
-    draws = int(pathogens.sum()) * len(REGIMENS) * DRAWS
-    ends = ways["published"]().table[["lower", "upper"]].to_numpy().reshape(len(shapes), -1, 2)
-    figures = {
-        "strata": len(shapes),
+def simulated(
+    pathogens: np.ndarray, draws: int, quick: bool, device: str, *, every_baseline: bool = False
+) -> Figures:
+    """Time the default method, and the baselines on the first strata, scaled up by their Beta draws."""
+    table = lab_table(pathogens, 15 if len(pathogens) <= 10_000 else 3)
+    call = partial(
+        amrjax.wisca, regimens=REGIMENS, by="site", simulations=draws, device=device, progress=False
+    )
+    cover, figures = warm(partial(call, table), quick, device)
+    work = pathogens.cumsum() * len(REGIMENS) * draws
+    some = max(1, int((work <= BASELINE_DRAWS).sum()))
+    published = call(table[table["site"] < some], method="published")
+    shapes, start = published_shapes(published), time.perf_counter()
+    ends = numpy_ends(shapes, draws)
+    numpy = (time.perf_counter() - start) * work[-1] / work[some - 1]
+    figures |= {
+        "strata": len(pathogens),
         "isolates": len(table),
-        "beta_draws": draws,
-        "first_call_seconds": first,
-        "seconds": times,
-        "times_numpy": {name: times["numpy"] / times[name] for name in ("calibrated", "published")},
-        "mean_difference_of_ends_from_numpy": (ends[:200] - numpy_wisca(shapes[:200])).mean((0, 1)).tolist(),
+        "ns_per_draw": figures["seconds"] / work[-1] * 1e9,
+        "numpy_seconds": numpy,
+        "times_numpy": numpy / figures["seconds"],
+        "from_numpy": np.abs(published.table[["lower", "upper"]].to_numpy() - ends).mean(),
+        "sample": cover.table.loc[:2, ["lower", "upper"]].to_numpy().ravel(),
     }
-    if np.ptp(pathogens) == 0:
-        figures["ns_per_draw"] = {name: time / draws * 1e9 for name, time in times.items()}
-        figures["ns_per_draw"]["stock_jax"] = stock_jax_ns(shapes, device)
+    if every_baseline:
+        threaded = threaded_seconds(shapes[:20], draws) * len(pathogens)
+        stock = stock_seconds(shapes, draws, device) * len(pathogens)
+        figures |= {"times_threaded_numpy": threaded / figures["seconds"], "stock_seconds": stock}
+        figures["times_stock"] = stock / figures["device_seconds"]
     return figures
 
 
-def large(strata: int, device: str | None) -> dict[str, float]:
-    table = lab_table(np.full(strata, 20), 3)
-    time = seconds(partial(amrjax.wisca, table, REGIMENS, by="site", device=device, progress=False))
-    return {"strata": strata, "isolates": len(table), "seconds_with_compilation": time}
+def by_strata(quick: bool, device: str) -> list[Case]:
+    sizes, compared = ((1, 2), (2,)) if quick else ([10**power for power in range(6)], (1000, 10_000))
+    measure = partial(simulated, draws=DRAWS, quick=quick, device=device)
+    pathogens = 2 if quick else 20
+    return [
+        Case(f"{n:,}", partial(measure, np.full(n, pathogens), every_baseline=n in compared), n)
+        for n in sizes
+    ]
 
 
-def run(quick: bool, device: str | None) -> dict[str, Any]:
-    strata, rounds = (2, 1) if quick else (2000, 2)
-    uneven = np.clip(np.random.default_rng(0).lognormal(2.5, 0.9, strata), 1, 200).astype(int)
-    return {
-        "even": against_numpy(np.full(strata, 20), rounds, device),
-        "uneven": against_numpy(uneven, 1, device),
-        "large": in_new_process(f"wisca.large({50 * strata}, {device!r})"),
+def by_shape(quick: bool, device: str) -> list[Case]:
+    uneven = np.clip(np.random.default_rng(0).lognormal(2.5, 0.9, 100_000), 1, 200).astype(int)
+    shapes = [
+        ("1 to 200", uneven[:2000], DRAWS),
+        ("5", np.full(2000, 5), DRAWS),
+        ("200", np.full(200, 200), DRAWS),
+        ("20", np.full(10, 20), 100_000),
+        ("1 to 200", uneven[:10_000], DRAWS),
+        ("20", np.full(100, 20), 100_000),
+        ("1 to 200", uneven, DRAWS),
+    ]
+    return [
+        Case(
+            f"{len(each):,} × {kind} × {draws:,}",
+            partial(simulated, each, draws, quick, device),
+            len(each),
+            kind,
+        )
+        for kind, each, draws in ([("1 to 200", uneven[:2], DRAWS)] if quick else shapes)
+    ]
+
+
+def _compared_or_pooled(strata: int, pathogens: int, pool: bool, quick: bool, device: str) -> Figures:
+    study, both = (
+        truths.varying(0.3, shared=False, strata=strata, pathogens=pathogens),
+        f"{truths.A} + {truths.B}",
+    )
+    regimens, truth = [truths.A, truths.B, both], study.truth[truths.A]
+    call = partial(amrjax.wisca, study.table, regimens, by="site", device=device, progress=False)
+    cover, alone = warm(call, quick, device)
+    if pool:
+        pooled, figures = warm(partial(call, pool=True), quick, device)
+        table = pooled.table[pooled.table["regimen"] == truths.A]
+    else:
+        table, figures = warm(partial(cover.compare, both, truths.A), quick, device)
+        truth = study.truth[both] - truth
+    ends = table[["lower", "upper"]].to_numpy()
+    held = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
+    return figures | {
+        "over_plain": figures["seconds"] / alone["seconds"],
+        "held": held.mean(),
+        "sample": ends[0],
     }
+
+
+def comparison(quick: bool, device: str) -> list[Case]:
+    measure = partial(_compared_or_pooled, 20 if quick else 2000, quick=quick, device=device)
+    kinds = [("compare", 6), ("pool", 6), ("pool", 90)][: 2 if quick else None]
+    return [Case(f"{kind}, {n} organisms", partial(measure, n, kind == "pool")) for kind, n in kinds]

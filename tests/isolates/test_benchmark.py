@@ -1,9 +1,7 @@
-import json
-
 from benchmarks import reading
 
 
 def test_the_reading_benchmark_runs():
-    figures = json.loads(json.dumps(reading.run(quick=True)))
-    assert figures["pandas_read_csv"]["rows_out"] == figures["isolates"]
-    assert 0 < figures["read_and_first_isolates"]["rows_out"] < figures["isolates"]
+    (case,) = reading.cases(True, "cpu")
+    figures = case.measure()
+    assert 0 < figures["rows_out"] < figures["pandas"]["rows_out"] == case.work
