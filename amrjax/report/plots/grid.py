@@ -59,7 +59,7 @@ def draw_grid(
     names = [_heading(name, 2.4 if upright else 1.5) for name in estimates.regimens]
     mesh = axes.pcolormesh(shares, cmap="YlGnBu", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), text in np.ndenumerate(cells):
-        canvas.write(axes, column + 0.5, row + 0.5, text, dark=shares[row, column] > 0.58)
+        canvas.write(axes, column + 0.5, row + 0.5, text, dark=bool(shares[row, column] > 0.58))
     axes.set_yticks(np.arange(len(left)) + 0.5, ["\n".join(lines) for lines in left])
     axes.set_xticks(np.arange(len(names)) + 0.5, ["\n".join(lines) for lines in names], rotation=90 * upright)
     axes.invert_yaxis()
