@@ -12,7 +12,7 @@ from benchmarks.store import RESULTS, Recorder
 from benchmarks.studies import MINUTES, STUDIES, SUITE
 from benchmarks.timing import ROOT, in_new_process
 
-_PAGE_SECONDS = 5
+_PAGE_SECONDS = 10
 
 
 def parse(arguments: list[str]) -> Namespace:

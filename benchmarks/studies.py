@@ -15,7 +15,7 @@ class Study(NamedTuple):
 MINUTES = 7.5  # the suite's budget
 # The screen comes last, because it can use whatever time is left.
 SUITE = {
-    "wisca": Study("wisca:by_strata", 40, 50),
+    "wisca": Study("wisca:by_strata", 45, 75),
     "wisca-shapes": Study("wisca:by_shape", 30, 25),
     "comparison": Study("wisca:comparison", 15, 15),
     "startup": Study("startup:cases", 40, 0),

@@ -89,8 +89,9 @@ def pays(run: Figures, device: str, unit: str) -> str:
     largest = f"{names[-1]} {unit}, the most that ran on both"
     if start == len(names):
         return f"The {kind(device)} does not pay at {largest}."
+    where = f"from {names[start]} {unit}" if start else "at every size measured"
     return (
-        f"**The {kind(device)} pays from {names[start]} {unit}**. "
+        f"**The {kind(device)} pays {where}**. "
         f"It is {number(ratios[names[-1]])}x as fast as the CPU at {largest}."
     )
 
@@ -103,4 +104,8 @@ def agreement(run: Figures, device: str) -> str:
         for ours, theirs in zip(cpu.get("sample", ()), other.get("sample", ()), strict=False)
         if None not in (ours, theirs)
     ]
-    return f"The {kind(device)}'s first estimates are within {max(gaps):.5f} of the CPU's." if gaps else ""
+    return (
+        f"The {kind(device)}'s leading estimates differ from the CPU's by {max(gaps):.5f} at most."
+        if gaps
+        else ""
+    )

@@ -70,7 +70,9 @@ def simulated(
 
 
 def by_strata(quick: bool, device: str) -> list[Case]:
-    sizes, compared = ((1, 2), (2,)) if quick else ([10**power for power in range(6)], (1000, 10_000))
+    sizes = (1, 2) if quick else [10**power for power in range(6)]
+    # A small CPU may not reach the size at which accelerators are judged.
+    compared = (2,) if quick else (1000, 10_000) if device == "cpu" else (10_000,)
     measure = partial(simulated, draws=DRAWS, quick=quick, device=device)
     pathogens = 2 if quick else 20
     return [

@@ -13,7 +13,8 @@ from amrjax.runtime.devices import find_device
 from benchmarks.timing import seconds
 
 Shapes = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
-ACCELERATOR_STRATA = 500  # enough to fill a GPU, and few enough for its memory
+# Strata in a batch of the stock sampler. A CPU takes half a second for each, and a GPU needs many to fill it.
+_ON_CPU, _ON_ACCELERATOR = 2, 500
 
 
 def published_shapes(cover: Coverage) -> Shapes:
@@ -59,7 +60,7 @@ def _stock(draws: int, key: jax.Array, isolates: jax.Array, a: jax.Array, b: jax
 def stock_seconds(shapes: Shapes, draws: int, device: str) -> float:
     """Return the warm time for a stratum, in a batch of like ``shapes`` that is already on the device."""
     place = find_device(device)
-    size = cores() if place.platform == "cpu" else ACCELERATOR_STRATA
+    size = _ON_CPU if place.platform == "cpu" else _ON_ACCELERATOR
     batch = [shapes[each % len(shapes)] for each in range(size)]
     arrays = [jax.random.split(jax.random.key(0), size), *map(np.stack, zip(*batch, strict=True))]
     arrays = jax.device_put(arrays, place)

@@ -141,7 +141,7 @@ def test_the_page_says_from_what_size_a_gpu_pays_on_its_own_machine(tmp_path):
     server.save("wisca", "gpu:0", made_up([2, 2, 2, 5], 0.501))
     page = write_page(tmp_path, tmp_path).read_text(encoding="utf-8")
     assert "**The GPU pays from 100 strata**. It is 8x as fast as the CPU at 1,000 strata" in page
-    assert "within 0.00100 of the CPU's" in page and "| 10,000 | skipped: too slow |" in page
+    assert "from the CPU's by 0.00100 at most" in page and "| 10,000 | skipped: too slow |" in page
     assert "| GPU: time (device + host) |" in page and "| 1,000 | 900 s" in page
     assert "measured on a TPU" in page and "measured on a GPU" not in page
     assert (tmp_path / IMAGE).read_bytes().startswith(b"\x89PNG")
