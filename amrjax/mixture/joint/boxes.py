@@ -24,7 +24,7 @@ class Boxes(NamedTuple):
 
     @classmethod
     def of(cls, cells: Counts, *, width: int = 64, finer: int = 0) -> "Boxes":
-        """Lay out ``cells``. Each step ``finer`` doubles the points in a set, and divides the tolerances by three."""
+        """Lay out ``cells``. Each step ``finer`` doubles the points, and divides tolerances by three."""
         from scipy.stats import qmc  # slow to import, and pairs never need it
 
         count, drugs = cells.bounds.shape[:2]

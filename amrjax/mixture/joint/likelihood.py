@@ -21,6 +21,7 @@ from amrjax.runtime.arithmetic import inverse, stored
 _DROPPED = 3e-3, 0.2  # by terms left out: the most, and the most times the cell's count or the root of n
 _DOUBT = 3e-3  # by the series, over the pull
 _MOST_PULL = 10  # beyond it, the quadrature is no better than the series
+_HOPELESS = -100  # a log-probability at which a cell is not worth the quadrature
 _FIRST_CUT = 0.03  # of what may be dropped: cells lie below their bounds, and drop several terms
 
 
@@ -53,7 +54,6 @@ def _terms(
             own, box[..., term], points, moments.log_chance[term], 1 / (3 * urgent[term]), fewest[term]
         )
         share = jnp.where(jnp.isfinite(better.log_chance), blend[term], 0) * (jnp.arange(len(blend)) == term)
-        share = share.astype(blend.dtype)
 
         def blended(old: Array, new: Array) -> Array:
             own = lax.broadcast_to_rank(share, old.ndim)
@@ -65,12 +65,27 @@ def _terms(
     return lax.while_loop(lambda state: state[1].max() > 0, redo, (moments, blend))[0]
 
 
+def _assign(kept: Array, waiting: Array) -> tuple[Array, Array, Array, Array]:
+    """Give a slot to each term in ``kept[classes, cells]``, for as many ``waiting`` cells as fit.
+
+    Return those cells, ``[cells, slots]`` of ones where a slot is a cell's, and each slot's cell and class.
+    """
+    classes, cells = kept.shape
+    slots, rank = jnp.arange(cells // 2), jnp.tri(classes) @ kept.astype(float)
+    ends = jnp.tri(cells) @ rank[-1]
+    taken, starts = waiting & (ends <= len(slots)), ends - rank[-1]
+    member = (taken[:, None] & (starts[:, None] <= slots[None]) & (slots[None] < ends[:, None])).astype(float)
+    cell = (jnp.arange(cells, dtype=float) @ member).astype(int)
+    latent = jnp.minimum((rank[:, cell] <= (slots - starts[cell])[None]).sum(0), classes - 1)
+    return taken, member, cell, latent
+
+
 def _block(
     weights: Array, mu: Array, covariance: Array, boxes: Boxes, n: Array, block: Array, sums: Sums
 ) -> tuple[Array, Sums]:
     """Return the log-probability of each cell of one block, and add its isolates to ``sums``."""
     counts, bounds = jnp.asarray(boxes.counts)[block], jnp.asarray(boxes.bounds)[block]
-    upper, slots = latent_classes(len(mu)).T, jnp.arange(len(counts) // 2)
+    upper = latent_classes(len(mu)).T
     # Measured from the reading, the numbers stay small enough for float32.
     seen = jnp.isfinite(bounds)
     origin = jnp.where(seen, bounds, 0).sum(0) / jnp.maximum(seen.sum(0), 1)
@@ -81,20 +96,13 @@ def _block(
     rough = stored(weights[:, None] * exp(bound - top[None]))
     dropped = boxes.slack * jnp.minimum(_DROPPED[0], _DROPPED[1] / jnp.maximum(counts, jnp.sqrt(n)))
     pull = jnp.clip(counts / jnp.sqrt(n), 1, _MOST_PULL)
-    doubt, fewest = boxes.slack * _DOUBT / pull, pull**1.5  # sets of points: the gradient needs them too
+    doubt = jnp.where(top > _HOPELESS, boxes.slack * _DOUBT / pull, jnp.inf)
+    fewest = pull**1.5  # sets of points, which the gradient needs sooner than the value does
 
     def round_(state: tuple[Array, Array, Array, Sums]) -> tuple[Array, Array, Array, Sums]:
-        """Give a slot to each term of as many waiting cells as fit."""
         waiting, least, chances, sums = state
         kept = (rough >= least[None]) & waiting[None]
-        rank = jnp.tri(len(weights)) @ kept.astype(rough.dtype)
-        ends = jnp.tri(len(counts)) @ rank[-1]
-        taken, starts = waiting & (ends <= len(slots)), ends - rank[-1]
-        member = (taken[:, None] & (starts[:, None] <= slots[None]) & (slots[None] < ends[:, None])).astype(
-            rough.dtype
-        )
-        cell = (jnp.arange(len(counts), dtype=rough.dtype) @ member).astype(int)
-        latent = jnp.minimum((rank[:, cell] <= (slots - starts[cell])[None]).sum(0), len(weights) - 1)
+        taken, member, cell, latent = _assign(kept, waiting)
         means = stored(centres[:, latent] - origin[:, cell])
 
         def values(log_chance: Array) -> tuple[Array, Array]:
