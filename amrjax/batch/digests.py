@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from amrjax.errors import InputError
-
-_LIBRARIES = ("amrjax", "jax", "jaxlib", "numpyro", "numpy", "scipy")
+from amrjax.runtime.source import LIBRARIES, source_hash
 
 
 def file_hash(path: Path) -> str:
@@ -56,8 +55,4 @@ def _parts(value: Any) -> Iterator[bytes]:
 @cache
 def code_version() -> dict[str, str]:
     """Return what a stored result depends on: the libraries, and the package's own source and tables."""
-    package = Path(__file__).parents[1]
-    files = sorted(each for each in package.rglob("*") if each.suffix in (".py", ".csv", ".toml"))
-    # A checkout on Windows may end its lines differently.
-    sources = [(f.relative_to(package).as_posix(), f.read_bytes().replace(b"\r\n", b"\n")) for f in files]
-    return {name: version(name) for name in _LIBRARIES} | {"code": digest(sources)}
+    return {name: version(name) for name in ("amrjax", *LIBRARIES)} | {"code": source_hash()}

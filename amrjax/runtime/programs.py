@@ -19,8 +19,8 @@ from jax import export
 from jax.tree_util import PyTreeDef
 
 from amrjax.runtime.devices import find_device, program_folder
+from amrjax.runtime.source import LIBRARIES, source_files, source_hash
 
-_LIBRARIES = ("jax", "jaxlib", "numpyro", "numpy", "scipy")
 _IMPORTED = time.time()
 _tracing = RLock()  # NumPyro has one stack of handlers for all threads
 _Stored = tuple[export.Exported, Any]  # a program of flat arrays, and the outline of its result
@@ -75,14 +75,11 @@ def _call_stored(folder: Path, function: Callable[..., Any], args: tuple, kwargs
 
 @cache
 def _build() -> str:
-    """Return a hash of the package's source and of the versions of the libraries that tracing runs."""
-    digest = sha256(repr([__import__(name).__version__ for name in _LIBRARIES]).encode())
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    """Return the hash of the package's source, with the versions of the libraries that tracing runs."""
+    sources = source_files()
     if not sources or any(_IMPORTED < path.stat().st_mtime < time.time() for path in sources):
         raise RuntimeError("The source on disk is not the code that is running.")
-    for path in sources:
-        digest.update(sha256(path.read_bytes()).digest())
-    return digest.hexdigest()
+    return repr([source_hash(), *(__import__(name).__version__ for name in LIBRARIES)])
 
 
 def _describe(value: Any) -> Any:
@@ -105,7 +102,7 @@ def _describe(value: Any) -> Any:
 def _name(value: Any) -> str:
     """Name a function or class whose code `_build` covers."""
     name = f"{value.__module__}:{value.__qualname__}"
-    known = value.__module__.partition(".")[0] in ("amrjax", "builtins", "functools", *_LIBRARIES)
+    known = value.__module__.partition(".")[0] in ("amrjax", "builtins", "functools", *LIBRARIES)
     # A wrapper, such as vmap's, borrows the name of what it wraps.
     if not known or (value is not type(None) and _named(name) is not value):
         raise TypeError(f"{value!r} has no lasting name.")

@@ -39,7 +39,7 @@ def assert_same(found, expected):
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(programs, "program_folder", lambda: tmp_path / "traced")
     monkeypatch.setattr(programs, "_build", lambda: "one")
-    monkeypatch.setattr(programs, "_LIBRARIES", (__name__.partition(".")[0],))
+    monkeypatch.setattr(programs, "LIBRARIES", (__name__.partition(".")[0],))
     traces.clear()
     return tmp_path / "traced"
 
