@@ -7,6 +7,7 @@ from scipy import sparse
 
 from amrjax.coverage.outcomes import FAILS, UNTESTED, Agent, Rules
 from amrjax.coverage.tally import Tally
+from amrjax.reference import expected_resistance
 
 _SMALLEST_SHIFT = 0.03  # in the other drug's failures, as a share of the stratum
 _SMALLEST_Z = 4.0  # strict, since every drug is tried in every stratum
@@ -26,13 +27,15 @@ def find_selection(tally: Tally, agents: dict[str, Agent], rules: Rules) -> dict
     size = pathogens.per_stratum(pathogens.n)
     outcomes = np.stack([rules.outcome(codes) for codes in tally.results.values()], axis=1)
     marks = [(outcomes != UNTESTED).astype(np.float32), (outcomes == FAILS).astype(np.float32)]
+    # Where resistance is expected, a reported S shows a source's habits and cues nothing.
+    may_cue = ~expected_resistance(pathogens.names, list(tally.results))[pathogens.organism]
 
     def among(which: np.ndarray) -> list[np.ndarray]:
         """The tested and the failed, each ``[pathogens, drugs]``."""
         rows, starts = np.flatnonzero(which), np.append(0, np.cumsum(tally.count(which)))
         shape = len(pathogens.n), len(which)
         members = sparse.csr_array((np.ones(len(rows), np.float32), rows, starts), shape=shape)
-        return [members @ mark for mark in marks]
+        return [(members @ mark) * may_cue for mark in marks]
 
     tested, failed = among(np.ones(len(outcomes), bool))
     rate = failed / np.maximum(tested, 1)

@@ -178,3 +178,10 @@ def test_partly_selective_testing_is_corrected_and_random_gaps_are_not_flagged()
     table = amrjax.wisca(stack(random, selective), B, by="site").table
     assert table["coverage"].tolist() == pytest.approx([0.6, 0.6], abs=0.002)
     assert table["note"].str.contains("Selective").tolist() == [False, True]
+
+
+def test_a_drug_that_the_organism_is_expected_to_resist_cues_no_testing():
+    one, other = ({"SR": 380, "RR": 20, "-R": 50}, {"-R": 150, "-S": 100})  # only the first tests the agent
+    table = stack(isolates(one, [A, "VAN"]), isolates(other, [A, "VAN"]))
+    found, without = (amrjax.antibiogram(each, A).table for each in (table, table.drop(columns="VAN")))
+    assert found.at[0, "note"] == "" and found.equals(without)
