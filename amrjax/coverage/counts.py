@@ -11,11 +11,11 @@ from amrjax.coverage.evidence import Evidence
 from amrjax.coverage.slab import Regimen
 from amrjax.coverage.tally import Pathogens, find_pathogens
 from amrjax.errors import InputError, suggest
-from amrjax.isolates import read
 from amrjax.isolates.cells import text_of
 from amrjax.isolates.files import load
 from amrjax.isolates.findings import warn
 from amrjax.isolates.names import ambiguity, drug_advice, drug_code
+from amrjax.isolates.reading import examine
 from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.strata import Strata, group, label_columns, warn_of_lookalikes
 from amrjax.isolates.values import fold
@@ -101,7 +101,7 @@ def regimen_agents(text: str) -> Regimen:
         size = next((n for n in range(len(parts), 1, -1) if drug_code("+".join(parts[:n]))), 1)
         name, parts = "+".join(parts[:size]), parts[size:]
         if error := ambiguity(name):
-            raise error
+            raise InputError(f"{name!r} can mean {' or '.join(error.candidates)}. Write the full name.")
         agents.append(drug_code(name) or name)
     return tuple(dict.fromkeys(agents))
 
@@ -175,4 +175,6 @@ def _organisms(names: pd.Series) -> pd.DataFrame:
     """Have the reader resolve the organisms, and leave out "no growth", just as it does for isolates."""
     if names.empty:
         raise InputError("The table of counts has no isolates.")
-    return read(pd.DataFrame({"organism": names, "AMC": "S"}))
+    table, findings = examine(pd.DataFrame({"organism": names, "AMC": "S"}), None, None, None, None)
+    warn(findings.summary("Correct the names in the table of counts."))
+    return table

@@ -57,14 +57,7 @@ def conjugate(pathogens: Pathogens, evidence: Evidence, calibrated: bool) -> Pos
     withheld = (
         mostly_unknown(pathogens, evidence.untested * pathogens.n[:, None] + evidence.blind) & calibrated
     )
-    return Posterior(
-        pathogens,
-        evidence,
-        pathogens.n + extra,
-        covered,
-        failed,
-        withheld,
-    )
+    return Posterior(pathogens, evidence, pathogens.n + extra, covered, failed, withheld)
 
 
 def variance_of_beta(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:

@@ -15,6 +15,7 @@ import pandas as pd
 from amrjax.errors import InputWarning
 from amrjax.isolates.cells import Cells
 
+_ALIASES = "Map names and values with aliases= (--alias); `amrjax check FILE` lists them all."
 _MOST_NAMED = 5
 # Finding a first row or a suggestion is a search, so a column of free text gets them for its commonest only.
 MOST_DETAILED = 30
@@ -85,8 +86,8 @@ class Findings:
         found = self.unknown + [each for find in (self.unknown_names if names else ()) for each in find()]
         return sorted(found, key=lambda each: -each.count)
 
-    def summary(self) -> list[str]:
-        """The lines of the warning."""
+    def summary(self, advice: str = _ALIASES) -> list[str]:
+        """The lines of the warning, with ``advice`` if anything was not understood."""
         lines = list(self.notes)
         ranked = [each for each in self.not_understood(names=not self.read_before) if each.kind != "refused"]
         if values := [each for each in ranked if each.kind == "value"]:
@@ -98,7 +99,7 @@ class Findings:
                 listed = some([f"{e.value!r} ({e.count:,}{'; ' * bool(e.advice)}{e.advice})" for e in names])
                 lines.append(f"{counted(len(names), kind)} not recognised, and kept as named: {listed}.")
         if ranked:
-            lines.append("Map names and values with aliases= (--alias); `amrjax check FILE` lists them all.")
+            lines.append(advice)
         return lines
 
 

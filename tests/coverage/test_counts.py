@@ -157,3 +157,12 @@ def test_priors_that_do_not_fit_are_refused():
     ):
         with pytest.raises(InputError, match=message):
             amrjax.wisca(OWN, A, **options)
+
+
+def test_advice_on_counts_names_no_option_that_they_lack():
+    with pytest.warns(
+        amrjax.InputWarning, match=r"(?s)'Nonsuchia'.*Correct the names in the table of counts.$"
+    ):
+        amrjax.wisca_from_counts(counts(("Nonsuchia", "CIP", 9, 9, 9)))
+    with pytest.raises(amrjax.InputError, match=r"'CFZ' can mean .*Write the full name.$"):
+        amrjax.wisca_from_counts(counts((COLI, "CFZ", 9, 9, 9)))

@@ -9,9 +9,7 @@ import pandas as pd
 from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.pooling.model import Marginal, borrowed_mix, mix_model, most_telling, refine
 from amrjax.coverage.pooling.rates import Rates, pool_rates
-from amrjax.coverage.posterior import (
-    variance_of_beta,
-)
+from amrjax.coverage.posterior import variance_of_beta
 from amrjax.coverage.slab import Regimen, Slab
 from amrjax.coverage.tally import Pathogens, Tally
 from amrjax.coverage.totals import Totals
