@@ -26,6 +26,7 @@ from amrjax.mixture.rows import (
 )
 from amrjax.reference import drug_name, find_drug
 from amrjax.report.printing import Page, Printable
+from amrjax.report.text import in_words
 
 if TYPE_CHECKING:
     import xarray
@@ -35,6 +36,10 @@ PLOTS = ("mics", "cells", "traces", "patterns")
 _SUBSET = 0.2  # a drug tested on less than this share of the isolates may have been tested for a reason
 _POOR_FIT = 0.1
 _AXES = {"mu": ["drug", "component"], "sigma": ["drug"], "p": ["drug"], "weights": ["latent_class"]}
+
+
+def _percent(share: float) -> str:
+    return f"{share:.2%}" if share >= 5e-5 else "under 0.01%"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -188,14 +193,13 @@ class Fit(Printable):
 
     @property
     def _title(self) -> str:
-        *others, last = map(drug_name, self.drugs)
-        return f"MDR mixture of {', '.join(others)} and {last}, {self.n:,} isolates"
+        return f"MDR mixture of {in_words(map(drug_name, self.drugs))}, {self.n:,} isolates"
 
     def _about_mdr(self) -> list[str]:
         (mean, _, lower, upper, *_), panel = self.summary.loc["mdr"], self._data.panel
         ours = (
-            f"mdr: {mean:.2%} ({lower:.2%} to {upper:.2%}) are in upper components for three drug classes or "
-            f"more, among {', '.join(self.drugs)} only."
+            f"mdr: {_percent(mean)} ({_percent(lower)} to {_percent(upper)}) are in upper components for "
+            f"three drug classes or more, among {', '.join(self.drugs)} only."
         )
         theirs = (
             f"Over its whole panel of {panel.classes} classes, the laboratory calls {self.mdr_in_panel:.2%} "

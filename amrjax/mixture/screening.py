@@ -15,14 +15,14 @@ from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
 from amrjax.mixture.drug_set import DrugSet, Readings, readings_of, species_of
 from amrjax.mixture.fitting import Settings, count_drugs, fit_drugs
-from amrjax.mixture.multidrug import observe
+from amrjax.mixture.multidrug import mdr_classes, observe
 from amrjax.mixture.outcome import Outcome, columns_of
 from amrjax.mixture.priors import Priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.screen import Screen, reserved
 from amrjax.mixture.sharing import ACCELERATOR_BATCH, Task, fit_all
 from amrjax.mixture.status import FEWEST_ISOLATES, nothing_to_sample, too_few
-from amrjax.reference import UNKNOWN_ORGANISM, find_drug
+from amrjax.reference import UNKNOWN_ORGANISM
 from amrjax.runtime.devices import Device, find_devices
 
 
@@ -188,7 +188,7 @@ def _refit(
 
 
 def _pairs(readings: list[Readings], across_classes: bool) -> list[tuple[int, ...]]:
-    classes = [getattr(find_drug(each.drug), "drug_class", each.drug) for each in readings]
+    classes = mdr_classes([each.drug for each in readings])
     pairs: list[tuple[int, ...]] = [
         (a, b)
         for a, b in combinations(range(len(readings)), 2)

@@ -100,6 +100,9 @@ def test_pairs_with_nothing_to_estimate_are_never_sampled_and_a_failure_stops_no
     assert "overflow" in rows.at[0, "reason"]
     with pytest.raises(InputError, match="of different classes"):
         screen_mdr(table, ["AMP", "AMX"], across_classes=True)
+    few = pd.DataFrame(dict.fromkeys(["INH", "EMB", "NAL", "CIP"], ("<=1", "4")))
+    kept = screen_mdr(few, across_classes=True).table
+    assert {"INH EMB", "NAL CIP"} & set(kept["drug_1"] + " " + kept["drug_2"]) == {"INH EMB"}
 
 
 def test_salmonella_ampicillin_and_tetracycline_raise_an_alert(shared):

@@ -61,7 +61,7 @@ def _terms(
 
         return jax.tree.map(blended, moments, better), blend.at[term].set(0)
 
-    blend = jnp.clip(error * urgent - 1, 0, 1)
+    blend = jnp.where(error * urgent > 1, jnp.minimum(error * urgent - 1, 1), 0)  # and never NaN
     return lax.while_loop(lambda state: state[1].max() > 0, redo, (moments, blend))[0]
 
 
