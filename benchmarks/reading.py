@@ -28,7 +28,7 @@ def write_isolates(path: Path, rows: int) -> None:
         for start in range(0, rows, _CHUNK):
             size = min(_CHUNK, rows - start)
             columns = {
-                "date": np.datetime64("2015-01-01") + rng.integers(3650, size=size),
+                "date": np.datetime64("2015-01-01") + rng.integers(3650, size=size).astype("m8[D]"),
                 "patient": np.char.add("P", rng.integers(rows // 2, size=size).astype(str)),
                 "age": rng.integers(100, size=size),
                 "ward": rng.choice(["ICU", "Clinical", "Outpatient"], size),

@@ -1,4 +1,5 @@
 import os
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
@@ -6,6 +7,20 @@ from hypothesis import settings
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Let the workers, and the processes that tests start, share what takes long to compile."""
+    if not hasattr(config, "workerinput"):
+        folder = TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture(autouse=True)
+def unchanged_settings(monkeypatch):
+    """Commands that run within this process leave JAX's settings alone."""
+    monkeypatch.setattr("amrjax.runtime.devices.keep_compiled_programs", lambda: None)
 
 
 @pytest.hookimpl(tryfirst=True)

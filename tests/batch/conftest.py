@@ -30,10 +30,9 @@ def snapshot():
 
 
 @pytest.fixture(scope="session")
-def environment(tmp_path_factory):
+def environment():
     """That of other processes, which share what they compile."""
-    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled"))}
-    return os.environ | cache | {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    return os.environ | {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
 
 
 @pytest.fixture

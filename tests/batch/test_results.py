@@ -82,7 +82,6 @@ def test_mixture_screen_with_a_failed_fit_and_then_its_alerts(tmp_path, monkeypa
         return fit_drugs(pair, settings, runner, label, progress)
 
     monkeypatch.setattr(sharing, "fit_drugs", flaky)
-    monkeypatch.setattr("amrjax.runtime.devices.keep_compiled_programs", lambda: None)
     result = CliRunner().invoke(app, ["run", str(path), "--no-progress"])
     assert result.exit_code == 1 and "2024, AMP, CHL: MemoryError: out of memory" in result.stderr
     assert list(amrjax.open_run(tmp_path / "results").tables) == ["by_ward"]

@@ -141,8 +141,7 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_earlier_results_whole(
     assert amrjax.run(config | {"seed": 1}).record["shards"]["computed"] == (4 if writes == 3 else 0)
 
 
-def test_an_output_that_cannot_be_made_has_its_own_exit_status(tmp_path, monkeypatch):
-    monkeypatch.setattr("amrjax.runtime.devices.keep_compiled_programs", lambda: None)
+def test_an_output_that_cannot_be_made_has_its_own_exit_status(tmp_path):
     lines = (
         'input = {example = "isolates"}\noutput = "a.toml/out"\n[[antibiogram]]\nname = "a"\nregimens = "AMC"'
     )

@@ -21,9 +21,8 @@ CACHE = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_sec
 
 @pytest.fixture(autouse=True)
 def isolates(tmp_path, monkeypatch):
-    """Work in a folder that holds lab.csv, and leave JAX's settings and the user's cache alone."""
+    """Work in a folder that holds lab.csv."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(devices, "keep_compiled_programs", lambda: None)
     table = amrjax.example_isolates(600)
     table.to_csv("lab.csv", index=False)
     return table

@@ -29,7 +29,7 @@ def explicit_posterior(successes, trials):
 
     def run(key):
         mcmc = numpyro.infer.MCMC(
-            numpyro.infer.NUTS(model), num_warmup=500, num_samples=6000, progress_bar=False
+            numpyro.infer.NUTS(model), num_warmup=500, num_samples=20_000, progress_bar=False
         )
         mcmc.run(key)
         return mcmc.get_samples()

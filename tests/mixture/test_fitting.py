@@ -102,7 +102,7 @@ def test_only_what_the_data_support_is_reported(options, status, reason):
     assert given == [status == "rho_only", status == "phi_only", status == "phi_only"]
     assert fit.plot().axes and status in str(fit)
     if any(given):
-        assert np.isfinite(fit.posterior[["rho", "phi"]].to_array()).all()
+        assert np.isfinite(fit.posterior[["rho", "phi"]].to_dataarray()).all()
     else:
         with pytest.raises(InputError, match="not sampled"):
             fit.posterior  # noqa: B018
