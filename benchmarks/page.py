@@ -7,7 +7,7 @@ from statistics import median
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from amrjax.coverage.simulate import _WORTH_AN_ACCELERATOR
+from amrjax.coverage.simulate import WORTH_AN_ACCELERATOR
 from amrjax.mixture.sharing import ACCELERATOR_BATCH
 from benchmarks import plot, store, tables
 from benchmarks.studies import MINUTES, SPEED
@@ -28,7 +28,7 @@ def render(results: Path) -> str:
         measured={tables.kind(device) for run in runs for device in tables.accelerators(run)},
         image=IMAGE if plot.panels(results) else None,
         minutes=MINUTES,
-        accelerator_draws=_WORTH_AN_ACCELERATOR,
+        accelerator_draws=WORTH_AN_ACCELERATOR,
         accelerator_fits=ACCELERATOR_BATCH,
     )
     return re.sub(r"\n{3,}", "\n\n", re.sub(r" +\n", "\n", text)).strip() + "\n"

@@ -1,5 +1,7 @@
 import os
+import re
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import pytest
 from hypothesis import settings
@@ -21,13 +23,16 @@ def pytest_configure(config):
 def unchanged_settings(monkeypatch):
     """Commands that run within this process leave JAX's settings alone."""
     monkeypatch.setattr("amrjax.runtime.devices.keep_compiled_programs", lambda: None)
+    monkeypatch.setattr("amrjax.runtime.devices._keeping", Event())
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Give each model's tests to one worker, so that its programs are compiled once."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("mixture" if "mixture" in item.nodeid else "the rest"))
+        # test_model compiles programs of its own, and evens out the two workers' times.
+        fits = re.search(r"mixture(?!/test_model)|README\.md|mdr\.md", item.nodeid)
+        item.add_marker(pytest.mark.xdist_group("mixture" if fits else "the rest"))
 
 
 @pytest.fixture(scope="session")

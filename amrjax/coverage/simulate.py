@@ -23,12 +23,12 @@ _HOST_STEPS, _ACCELERATOR_STEPS = (2**20,), (2**21, 2**24, 2**27)
 _MOST_AT_ONCE = 2**28  # variates of one chunk, on all threads together
 _WORTH_A_PROGRAM = 2**26  # variates of padding, which on a CPU take as long as loading a few programs
 # An estimate: eight CPU cores draw this many variates in the 5 ms that a GPU's launches and copies take.
-_WORTH_AN_ACCELERATOR = 2**23
+WORTH_AN_ACCELERATOR = 2**23
 
 
 def choose_devices(device: str | Device | None, variates: int) -> list[Device]:
     """Return the devices that the user named or, if none, the faster kind for so many ``variates``."""
-    if device is None and user_device() is None and variates < _WORTH_AN_ACCELERATOR:
+    if device is None and user_device() is None and variates < WORTH_AN_ACCELERATOR:
         with suppress(InputError):  # JAX_PLATFORMS may leave the CPU out
             return find_devices("cpu")
     return find_devices(device)

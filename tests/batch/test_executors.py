@@ -59,7 +59,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(config, expected, en
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
     }
-    with distributed.LocalCluster(n_workers=0, **quiet) as cluster:
+    impatient = {"distributed.comm.timeouts.connect": "3s"}  # with the worker that has died
+    with (
+        pytest.importorskip("dask").config.set(impatient),
+        distributed.LocalCluster(n_workers=0, **quiet) as cluster,
+    ):
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
         command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
         command += ["--no-nanny", "--nthreads", "1", "--local-directory", ".", "--preload", "dying.py"]

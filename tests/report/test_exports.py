@@ -45,7 +45,6 @@ def test_labels_stay_text_in_html_markdown_and_notebooks(wide, awkward):
 
 @pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
 def test_labels_stay_text_in_excel(wide, awkward, engine):
-    pytest.importorskip(engine)
     with pd.ExcelWriter(file := io.BytesIO(), engine=engine) as writer:
         wide.to_excel(writer, sheet_name="a")
         wide.set_index("=A1<i>").to_excel(writer, sheet_name="b", index=True)

@@ -19,7 +19,7 @@ from amrjax.coverage.interval import Interval
 from amrjax.coverage.job import Job
 from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.result import Coverage
-from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.simulate import WORTH_AN_ACCELERATOR, Simulation
 from amrjax.errors import InputError
 from amrjax.report.sections import coverage_section
 from amrjax.runtime.devices import Device
@@ -120,4 +120,5 @@ def _work(job: Job, simulation: Simulation) -> Work:
         lambda places: _Simulate(job.take(np.array(places)), seeds[places], simulations),
         on_cpu=size,
         on_accelerator=8 * size,
+        fewest_for_accelerator=WORTH_AN_ACCELERATOR * len(seeds) // (job.shapes[0].size * simulations),
     )
