@@ -149,7 +149,7 @@ def compiled(model: Model, platform: str, batched: bool, tested: bool) -> list[C
     """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them.
 
     JAX 0.10 fuses a loop only on request, and aborts the process on some that it cannot. So only models that
-    are ``tested`` ask, and only there. JAX 0.12 fuses them unasked.
+    are ``tested`` ask, and only there. JAX 0.12 fuses a pair's unasked, and ignores the request.
     """
     if batched:
         return [jit(partial(_stacked, program, model)) for program in (_potentials, _stretch)]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amrjax.mixture.cells import Counts, latent_classes
+from amrjax.mixture.cells import Counts
 from amrjax.mixture.coordinates import to_coordinates
+from amrjax.mixture.multidrug import independent_weights
 from amrjax.mixture.target import Target
 
 _NUDGE = 1e-3  # of a finite difference, wide enough for float32
@@ -32,7 +33,7 @@ class Mode(NamedTuple):
 def _guess(cells: Counts, reference: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """Return the estimates of a hard classification, unconstrained, in the order of the sites' names."""
     values, counts = np.nan_to_num(cells.midpoints()), cells.counts[:, None] * cells.tested
-    upper, classes = values > splits, latent_classes(cells.drugs)
+    upper = values > splits
     # One more isolate on each side of the split keeps an empty component finite.
     lower_mean = ((counts * values * ~upper).sum(0) + splits - 0.5) / ((counts * ~upper).sum(0) + 1)
     upper_mean = ((counts * values * upper).sum(0) + splits + 2) / ((counts * upper).sum(0) + 1)
@@ -41,8 +42,8 @@ def _guess(cells: Counts, reference: np.ndarray, splits: np.ndarray) -> np.ndarr
     sigma = np.sqrt(np.diag(covariance))
     mu = to_coordinates(np.stack([lower_mean, upper_mean], axis=1), sigma, reference, np.arcsinh)
     # An untested drug shares its isolates out as the tested ones are.
-    chance = np.where(cells.tested, upper, (counts * upper).sum(0) / counts.sum(0))[:, None]
-    weights = cells.counts @ np.where(classes, chance, 1 - chance).prod(axis=-1) + 2 / len(classes)
+    chance = np.where(cells.tested, upper, (counts * upper).sum(0) / counts.sum(0))
+    weights = cells.counts @ independent_weights(chance) + 2 / 2**cells.drugs
     root = np.linalg.cholesky(covariance) / sigma[:, None]
     left = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
     below = np.tril_indices(cells.drugs, -1)

@@ -57,7 +57,7 @@ def nothing_to_sample(data: DrugSet) -> tuple[str, str] | None:
     return (possible.status, possible.reason) if possible.status == "not_identified" else None
 
 
-def too_few(n: int, which: str = "both") -> str:
+def too_few(n: int, which: str) -> str:
     return f"{n} isolates have {which} MICs, and {FEWEST_ISOLATES} are needed."
 
 

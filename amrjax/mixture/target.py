@@ -34,7 +34,7 @@ class Runner:
 
 
 class Target:
-    """A NumPyro model with its arguments. It is ``tested`` unless it has a user's own priors."""
+    """A NumPyro model with its arguments. It is ``tested`` if it is known to compile when fused."""
 
     def __init__(self, model: Model, arguments: tuple, runner: Runner, *, tested: bool) -> None:
         self._runner, self._cost = runner, 1.0
