@@ -1,11 +1,8 @@
 """Bayesian antimicrobial-resistance inference on JAX and NumPyro."""
 
-from importlib import import_module
-from typing import Any
-
 from amrjax.errors import InputError, InputWarning
+from amrjax.lazy import exports
 
-# Loaded on first use, so that `amrjax --help` and `read` do not wait for JAX.
 _HOMES = {
     "read": "isolates",
     "interpret": "isolates",
@@ -31,14 +28,7 @@ _PACKAGES = ("batch", "coverage", "datasets", "isolates", "mixture", "reference"
 
 __all__ = ["InputError", "InputWarning"]
 __all__ += _HOMES
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"amrjax.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"amrjax.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'amrjax' has no attribute {name!r}")
+__getattr__ = exports(__name__, _HOMES | dict.fromkeys(_PACKAGES, ""))
 
 
 def __dir__() -> list[str]:

@@ -1,11 +1,99 @@
-"""Checks of the options that public functions share."""
+"""How an analysis declares its options, once, for its function, its command and its table in a config.
 
-from collections.abc import Collection
+The command line reads options classes to build its help, so their modules import nothing heavy.
+"""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Collection
+from dataclasses import MISSING, dataclass, field, fields
+from functools import partial
 from numbers import Integral, Real
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from amrjax.errors import InputError, suggest
+
+Check = Callable[[str, Any], Any]  # takes an option's name and value, and returns the value to use
+Function = TypeVar("Function", bound=Callable[..., Any])
+Subset = TypeVar("Subset", bound="Options")
+REQUIRED = inspect.Parameter.empty
+
+
+class Option(NamedTuple):
+    """One field of an options class. See `option`."""
+
+    name: str
+    default: Any
+    help: str
+    check: Check | None
+    written: Any
+    needs: str | None
+
+
+def option(
+    default: Any, help: str, check: Check | None = None, *, written: Any = None, needs: str | None = None
+) -> Any:
+    """Declare a field of an options class.
+
+    ``written`` is its type on the command line and in a config, if Python takes more: ``str``, ``list[str]``
+    or ``Path``. Those two also refuse it unless the option that it ``needs`` is given.
+    """
+    if isinstance(default, bool):
+        check = check or flag
+    declared = Option("", default, help, check, written, needs)
+    return field(default=MISSING if default is REQUIRED else default, metadata={"option": declared})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The base of every options class. Making one checks it."""
+
+    @classmethod
+    def declared(cls) -> list[Option]:
+        pairs = ((own, own.metadata["option"]) for own in fields(cls))
+        return [given._replace(name=own.name, written=given.written or own.type) for own, given in pairs]
+
+    def __post_init__(self) -> None:
+        for declared in self.declared():
+            value = getattr(self, declared.name)
+            if declared.check and not (value is None and declared.default is None):
+                object.__setattr__(self, declared.name, declared.check(declared.name, value))
+
+    def only(self, base: type[Subset]) -> Subset:
+        """Return the options that one of this class's bases declares."""
+        return base(**{each.name: getattr(self, each.name) for each in fields(base)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    """Where work runs. In a batch these belong to the whole run, and not to one analysis."""
+
+    device: Any = option(
+        None,
+        "cpu, gpu for all GPUs, or gpu:1. By default the CPU for small work, and else JAX's own devices.",
+        written=str,
+    )
+    progress: bool | None = option(None, "Show a progress bar on long work.")
+
+
+def takes(options: type[Options]) -> Callable[[Function], Function]:
+    """Spell out a function's ``**options`` in its signature, and in place of its docstring's {options}."""
+
+    def spell_out(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *parameters, _ = signature.parameters.values()
+        entries = []
+        for declared, own in zip(options.declared(), fields(options), strict=True):
+            if own.name not in signature.parameters:
+                kind = inspect.Parameter.KEYWORD_ONLY
+                parameters.append(inspect.Parameter(own.name, kind, default=own.default, annotation=own.type))
+                text = textwrap.indent(textwrap.fill(declared.help, 100), "    ")
+                entries.append(f"{own.name} : default {own.default!r}\n{text}")
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", "\n".join(entries))
+        return function
+
+    return spell_out
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int | None = None) -> int:
@@ -38,12 +126,30 @@ def choice(name: str, value: object, allowed: Collection[str]) -> str:
 
 
 def flag(name: str, value: object) -> bool:
-    """Return ``value`` if it is a Boolean: the text "False" would otherwise count as true."""
-    if isinstance(value, bool | np.bool_):
+    """Return ``value`` if it is Python's Boolean or NumPy's: the text "False" would count as true."""
+    if type(value).__name__ == "bool":
         return bool(value)
     raise InputError(f"{name} must be True or False, not {value!r}.")
+
+
+def between(lowest: int, highest: int | None = None) -> Check:
+    return partial(whole_number, lowest=lowest, highest=highest)
+
+
+def one_of(*allowed: str) -> Check:
+    return partial(choice, allowed=allowed)
 
 
 def random_seed(value: object) -> int:
     """Return ``value`` if it can seed a run."""
     return whole_number("seed", value, 0, 2**64 - 1)
+
+
+def seed_option() -> Any:
+    return option(0, "With a stratum's label and data, this fixes its result.", between(0, 2**64 - 1))
+
+
+def by_option() -> Any:
+    return option(
+        None, "The columns that name the strata. Python also takes a label per row.", written=list[str]
+    )

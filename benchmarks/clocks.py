@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 import jax.monitoring
 
-from amrjax.coverage.simulate import Simulation
-from amrjax.mixture.target import Runner
+from amrjax.coverage.simulate.engine import Simulation
+from amrjax.mixture.inference.target import Runner
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.devices import find_device
 from benchmarks.timing import Figures, middle, peak_gb

@@ -10,7 +10,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from amrjax.mixture.cells import Counts
-from amrjax.mixture.diagnostics import summarise
+from amrjax.mixture.inference.diagnostics import summarise
 from amrjax.runtime.chunks import cores
 
 

@@ -1,9 +1,7 @@
 """Many analyses from one config: resumable, on this machine's devices or on a Dask cluster."""
 
-from importlib import import_module
-from typing import Any
+from amrjax.lazy import exports
 
-# Loaded on first use, so that opening a stored run does not wait for JAX.
 _HOMES = {
     "run": "running",
     "Preview": "planning",
@@ -13,9 +11,4 @@ _HOMES = {
     "OutputError": "folder",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"amrjax.batch.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'amrjax.batch' has no attribute {name!r}")
+__getattr__ = exports(__name__, _HOMES)

@@ -15,7 +15,7 @@ from amrjax.batch import keys
 from amrjax.batch.inputs import Inputs
 from amrjax.batch.kinds import KINDS, Kind, Shared
 from amrjax.batch.privacy import WITHHELD, Privacy
-from amrjax.errors import InputError
+from amrjax.errors import InputError, within
 from amrjax.isolates import drop_contaminants, first_isolates, interpret
 from amrjax.isolates.breakpoints import read_breakpoints, site_parts
 from amrjax.isolates.choosing import Selection
@@ -52,7 +52,7 @@ class Config:
 def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     """Read and check a TOML file, or the same as a dict, whose paths start from the working directory."""
     if isinstance(source, Mapping):
-        with keys.within("the config"):
+        with within("the config"):
             return _checked(keys.plain_data(source), Path.cwd())
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Give a config as a file's path or a dict, not {type(source).__name__}.")
@@ -61,7 +61,7 @@ def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
         given = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the config {str(path)!r} as TOML in UTF-8: {error}") from None
-    with keys.within(repr(path.name)):
+    with within(repr(path.name)):
         return _checked(keys.plain_data(given), path.absolute().parent)
 
 
@@ -78,7 +78,7 @@ def _checked(given: dict[str, Any], base: Path) -> Config:
     selection = _selection(top, shared, columns)
     periods = _step("periods", top["periods"], add_periods, "column")
     if periods is not None:
-        with keys.within("periods"):
+        with within("periods"):
             columns[keys.text("column", periods["column"])] = "periods"
             add_periods(_PROBE, years=periods["years"], starts=periods["starts"])
     return Config(
@@ -102,7 +102,7 @@ def _analyses(given: dict[str, Any], shared: Shared) -> list[Kind]:
         if not isinstance(given[key], list) or not all(isinstance(each, dict) for each in given[key]):
             raise InputError(f"Start each {key} analysis with [[{key}]], in double brackets.")
         for number, spec in enumerate(given[key], 1):
-            with keys.within(f"[[{key}]] {spec.get('name', number)!r}"):
+            with within(f"[[{key}]] {spec.get('name', number)!r}"):
                 analysis = KINDS[key](spec, shared)
             # Many file systems ignore case, and how an accent is stored.
             other = found.setdefault(unicodedata.normalize("NFKC", analysis.name).casefold(), analysis)
@@ -121,7 +121,7 @@ def _step(key: str, given: Any, function: Any, main: str) -> dict[str, Any] | No
     """Return a step's options. ``true`` stands for its defaults, and a bare value for the ``main`` one."""
     if given is None or given is False:
         return None
-    with keys.within(key):
+    with within(key):
         given = {} if given is True else given if isinstance(given, dict) else {main: given}
         defaults = keys.defaults_of(function, without=["isolates"])
         if function is interpret:
@@ -132,7 +132,7 @@ def _step(key: str, given: Any, function: Any, main: str) -> dict[str, Any] | No
 def _selection(top: dict[str, Any], shared: Shared, columns: dict[str, str]) -> Selection:
     """Check the steps that choose isolates, and add the ``columns`` that they need."""
     if (points := _step("breakpoints", top["breakpoints"], interpret, "file")) is not None:
-        with keys.within("breakpoints"):
+        with within("breakpoints"):
             points["breakpoints"] = shared.path("file", points.pop("file"))
             if points["guideline"] is not None:
                 keys.text("guideline", points["guideline"])
@@ -140,14 +140,14 @@ def _selection(top: dict[str, Any], shared: Shared, columns: dict[str, str]) -> 
             if points["site"] is not None and not site_parts(keys.text("site", points["site"])) <= sites:
                 columns[points["site"]] = f"breakpoints.site, since the table's sites are {sorted(sites)}"
     if (first := _step("first_isolates", top["first_isolates"], first_isolates, "method")) is not None:
-        with keys.within("first_isolates"):
+        with within("first_isolates"):
             method = options.choice("method", first["method"], METHODS)
             first_isolates(_PROBE, episode_days=first["episode_days"])
             needed = ["patient", *["date"] * (method != "patient")]
             needed += [] if first["within"] is None else [keys.text("within", first["within"])]
         columns |= dict.fromkeys(needed, "first_isolates")
     if (spare := _step("drop_contaminants", top["drop_contaminants"], drop_contaminants, "keep")) is not None:
-        with keys.within("drop_contaminants"):
+        with within("drop_contaminants"):
             drop_contaminants(_PROBE, keep=keys.texts("keep", spare["keep"] or None))
     n, organism = top["top_organisms"], top["organism"]
     return Selection(

@@ -11,8 +11,7 @@ from filelock import FileLock, Timeout
 
 from amrjax.batch.digests import file_hash
 from amrjax.batch.stored import FORMAT_VERSION, RECORD, read_versioned
-from amrjax.errors import InputError
-from amrjax.isolates.findings import some
+from amrjax.errors import InputError, some
 
 
 class OutputError(OSError):

@@ -13,17 +13,17 @@ from amrjax import options
 from amrjax.batch import keys
 from amrjax.batch.digests import file_hash
 from amrjax.datasets import EXAMPLES
-from amrjax.errors import InputError, suggest
+from amrjax.errors import InputError, some, suggest, warn, within
 from amrjax.isolates.choosing import Step
-from amrjax.isolates.files import load
-from amrjax.isolates.findings import Findings, memo_of, some, warn
-from amrjax.isolates.joining import join
-from amrjax.isolates.layouts import NAMED_ROLES, ROLES
+from amrjax.isolates.io.files import load
+from amrjax.isolates.io.findings import Findings, memo_of
+from amrjax.isolates.io.joining import join
+from amrjax.isolates.io.layouts import NAMED_ROLES, ROLES
+from amrjax.isolates.io.plan import header_score
+from amrjax.isolates.io.pruning import read_pruned
+from amrjax.isolates.io.reading import examine_sheet, no_drugs
+from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import Aliases
-from amrjax.isolates.plan import header_score
-from amrjax.isolates.pruning import read_pruned
-from amrjax.isolates.reading import examine_sheet, no_drugs
-from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.values import fold, plain
 from amrjax.reference import UNKNOWN_ORGANISM
@@ -68,7 +68,7 @@ class Inputs:
     def of(cls, top: Mapping[str, Any], base: Path) -> "Inputs":
         source, example = top["input"], None
         if isinstance(source, dict):
-            with keys.within("input"):
+            with within("input"):
                 make = EXAMPLES[options.choice("example", source.get("example"), EXAMPLES)]
                 arguments = keys.filled(source, {"example": keys.REQUIRED, **keys.defaults_of(make)})
             del arguments["example"]
@@ -117,7 +117,7 @@ class Inputs:
         """Read the organism, the drugs, and those of the ``wanted`` columns that there are."""
         loaded, tables, left_out = Loaded(), {}, Counter[str]()
         for name, digest in (dict.fromkeys(["synthetic example"]) if self.example else files).items():
-            with keys.within(repr(name)):
+            with within(repr(name)):
                 table, findings = self._examine(name, wanted, loaded.headers)
                 tables[name] = self._narrowed(table, wanted)
             warn([f"{name}: {line}" for line in findings.summary()])

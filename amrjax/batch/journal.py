@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from amrjax.errors import InputWarning
-from amrjax.isolates.findings import warn
+from amrjax.errors import InputWarning, warn
 
 
 @dataclass

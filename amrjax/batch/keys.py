@@ -2,8 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from numbers import Integral, Real
 from typing import Any
@@ -65,12 +64,3 @@ def plain_data(value: Any) -> Any:
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
     raise InputError(f"A config holds text, numbers, dates, lists and tables, not a {type(value).__name__}.")
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Say where in the config, or in which file, bad input was found."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {place}: {error}") from None

@@ -16,7 +16,7 @@ from amrjax.batch.planning import Plan, Planned
 from amrjax.batch.privacy import without_values
 from amrjax.batch.shards import Store
 from amrjax.batch.stored import FORMAT_VERSION, RECORD, REPORT
-from amrjax.isolates.findings import warn
+from amrjax.errors import warn
 from amrjax.reference import store as reference
 from amrjax.report.document import render_report
 from amrjax.report.saving import table_bytes

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from amrjax.batch import keys
 from amrjax.batch.config import Config
 from amrjax.batch.digests import file_hash
 from amrjax.batch.folder import Folder
@@ -15,9 +14,9 @@ from amrjax.batch.inputs import Loaded
 from amrjax.batch.journal import Journal
 from amrjax.batch.kinds import Counts, Kind
 from amrjax.batch.shards import Shard, Store, cut
+from amrjax.errors import warn, within
 from amrjax.isolates.choosing import Step
 from amrjax.isolates.filters import Filter, apply_filters
-from amrjax.isolates.findings import warn
 from amrjax.isolates.periods import add_periods
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.values import plain
@@ -74,10 +73,10 @@ def make_plan(config: Config, folder: Folder, journal: Journal) -> Plan:
         groups[each.filters if each.reads_isolates else None].append(each)
     planned = {}
     for filters, analyses in groups.items():
-        with journal.timing("select"), journal.noting(), keys.within(analyses[0].place):
+        with journal.timing("select"), journal.noting(), within(analyses[0].place):
             table, steps = (None, []) if filters is None else _choose(config, loaded, filters, analyses)
         for each in analyses:
-            with journal.timing("count"), journal.noting(), keys.within(each.place):
+            with journal.timing("count"), journal.noting(), within(each.place):
                 size, counts = None if table is None else len(table), each.count(table)
                 if size and size >= 100 and counts.strata > size / 2:
                     warn([f"{each.name} has nearly a stratum for each isolate. Are its labels identifiers?"])

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from amrjax.errors import InputError
-from amrjax.isolates.layouts import any_layout, roles_of
+from amrjax.isolates.io.layouts import any_layout, roles_of
 from amrjax.isolates.values import plain
 
 WITHHELD = "(withheld)"

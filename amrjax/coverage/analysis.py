@@ -16,7 +16,7 @@ from amrjax.coverage.model import wisca_model
 from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.pooling.pool import Overall, Pool
 from amrjax.coverage.posterior import Posterior
-from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.simulate.engine import Simulation
 from amrjax.coverage.slab import Regimen
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError, suggest

@@ -10,13 +10,12 @@ import pandas as pd
 from amrjax.coverage.evidence import Evidence
 from amrjax.coverage.slab import Regimen
 from amrjax.coverage.tally import Pathogens, find_pathogens
-from amrjax.errors import InputError, suggest
-from amrjax.isolates.cells import text_of
-from amrjax.isolates.files import load
-from amrjax.isolates.findings import warn
+from amrjax.errors import InputError, suggest, warn
+from amrjax.isolates.io.cells import text_of
+from amrjax.isolates.io.files import load
+from amrjax.isolates.io.reading import examine
+from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import ambiguity, drug_advice, drug_code
-from amrjax.isolates.reading import examine
-from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.strata import Strata, group, label_columns, warn_of_lookalikes
 from amrjax.isolates.values import fold
 from amrjax.reference import expected_resistance

@@ -16,7 +16,7 @@ from amrjax.coverage.posterior import conjugate
 from amrjax.coverage.priors import with_prior
 from amrjax.coverage.regimens import count_regimens
 from amrjax.coverage.result import RESERVED, Coverage
-from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.simulate.engine import Simulation
 from amrjax.coverage.tally import Tally
 from amrjax.errors import InputError
 from amrjax.isolates.strata import find_column

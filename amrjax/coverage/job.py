@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from amrjax.coverage.draws import Summary
-from amrjax.coverage.simulate import Simulation
+from amrjax.coverage.simulate.engine import Simulation
 from amrjax.coverage.step import Model
 
 

@@ -9,8 +9,7 @@ import pandas as pd
 from amrjax.coverage.counts import Counted, expected_to_resist
 from amrjax.coverage.posterior import Posterior, conjugate, mostly_unknown
 from amrjax.coverage.tally import Pathogens
-from amrjax.errors import InputError
-from amrjax.isolates.findings import warn
+from amrjax.errors import InputError, warn
 from amrjax.isolates.strata import Strata, find_column
 
 

@@ -1,6 +1,5 @@
 """Files and DataFrames to one canonical table, and the steps that prepare it for a model."""
 
-from amrjax.isolates.checking import CheckReport, check
 from amrjax.isolates.drugs import (
     category_codes,
     category_drugs,
@@ -10,7 +9,8 @@ from amrjax.isolates.drugs import (
     resolve_regimen,
 )
 from amrjax.isolates.interpretation import interpret
-from amrjax.isolates.reading import read
+from amrjax.isolates.io.checking import CheckReport, check
+from amrjax.isolates.io.reading import read
 from amrjax.isolates.selection import drop_contaminants, first_isolates, top_organisms
 from amrjax.isolates.values import CATEGORIES
 

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from amrjax.errors import InputError, suggest
-from amrjax.isolates.cells import text_of
-from amrjax.isolates.files import Source, load
-from amrjax.isolates.findings import some
+from amrjax.errors import InputError, some, suggest
+from amrjax.isolates.io.cells import text_of
+from amrjax.isolates.io.files import Source, load
+from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import drug_code, organism_name
-from amrjax.isolates.sheets import Sheet
 from amrjax.isolates.values import dilution, fold, is_blank, understand
 from amrjax.reference import UNKNOWN_ORGANISM, taxa
 

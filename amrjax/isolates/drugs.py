@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError, suggest
-from amrjax.isolates.findings import memo_of
-from amrjax.isolates.layouts import drug_header, layout_of
+from amrjax.isolates.io.findings import memo_of
+from amrjax.isolates.io.layouts import drug_header, layout_of
+from amrjax.isolates.io.results import has_categories, has_mics, too_many
 from amrjax.isolates.names import ambiguity, drug_code
-from amrjax.isolates.results import has_categories, has_mics, too_many
 from amrjax.isolates.values import interval, plain
 from amrjax.reference import drug_name, suggest_drugs
 

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from amrjax import options
-from amrjax.errors import InputError, suggest
-from amrjax.isolates.cells import Cells, text_of
+from amrjax.errors import InputError, some, suggest, warn
 from amrjax.isolates.choosing import Step, members
-from amrjax.isolates.dates import parse_dates
-from amrjax.isolates.findings import some, warn
+from amrjax.isolates.io.cells import Cells, text_of
+from amrjax.isolates.io.dates import parse_dates
 from amrjax.isolates.selection import kept_rows
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.values import fold, is_blank, plain

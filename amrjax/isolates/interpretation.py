@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, suggest
+from amrjax.errors import InputError, counted, some, suggest, warn
 from amrjax.isolates.breakpoints import Breakpoint, Breakpoints, read_breakpoints, site_parts
-from amrjax.isolates.cells import Cells
 from amrjax.isolates.drugs import mic_drugs
-from amrjax.isolates.files import Source
-from amrjax.isolates.findings import counted, memo_of, some, warn
-from amrjax.isolates.reading import read
-from amrjax.isolates.results import CATEGORY_DTYPE, has_categories
+from amrjax.isolates.io.cells import Cells
+from amrjax.isolates.io.files import Source
+from amrjax.isolates.io.findings import memo_of
+from amrjax.isolates.io.reading import read
+from amrjax.isolates.io.results import CATEGORY_DTYPE, has_categories
 from amrjax.isolates.selection import required
 from amrjax.isolates.values import CATEGORIES, interval, parse_mic
 

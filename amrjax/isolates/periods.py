@@ -10,9 +10,9 @@ import pandas as pd
 
 from amrjax import options
 from amrjax.errors import InputError
-from amrjax.isolates.cells import Cells
-from amrjax.isolates.dates import parse_dates
-from amrjax.isolates.reading import read
+from amrjax.isolates.io.cells import Cells
+from amrjax.isolates.io.dates import parse_dates
+from amrjax.isolates.io.reading import read
 from amrjax.isolates.strata import label_columns
 from amrjax.isolates.values import is_blank
 

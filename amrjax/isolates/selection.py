@@ -8,14 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from amrjax import options
-from amrjax.errors import InputError, suggest
-from amrjax.isolates.cells import Cells, combine, factorize, identifiers
-from amrjax.isolates.dates import parse_dates
+from amrjax.errors import InputError, counted, suggest, warn
 from amrjax.isolates.drugs import category_codes, category_drugs
-from amrjax.isolates.files import Source
-from amrjax.isolates.findings import counted, warn
+from amrjax.isolates.io.cells import Cells, combine, factorize, identifiers
+from amrjax.isolates.io.dates import parse_dates
+from amrjax.isolates.io.files import Source
+from amrjax.isolates.io.reading import read
 from amrjax.isolates.names import known_organism, organism_name
-from amrjax.isolates.reading import read
 from amrjax.isolates.values import CATEGORIES
 from amrjax.reference import UNKNOWN_ORGANISM, suggest_organisms, taxa
 

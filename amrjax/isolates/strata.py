@@ -10,10 +10,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, suggest
-from amrjax.isolates.cells import text_of
-from amrjax.isolates.findings import warn
-from amrjax.isolates.reading import read
+from amrjax.errors import InputError, suggest, warn
+from amrjax.isolates.io.cells import text_of
+from amrjax.isolates.io.reading import read
 from amrjax.isolates.values import plain
 
 MISSING = "(missing)"

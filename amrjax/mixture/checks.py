@@ -9,8 +9,8 @@ from jax import Array
 from scipy.special import xlogy
 
 from amrjax.mixture.cells import Counts
-from amrjax.mixture.likelihood import standardised
-from amrjax.mixture.rectangle import orthant
+from amrjax.mixture.model.likelihood import standardised
+from amrjax.mixture.model.rectangle import orthant
 from amrjax.runtime.chunks import pad
 from amrjax.runtime.devices import find_device, running_on
 from amrjax.runtime.programs import jit

@@ -11,18 +11,18 @@ from amrjax.errors import InputError
 from amrjax.isolates import read
 from amrjax.mixture.cells import Cells, Counts
 from amrjax.mixture.checks import predictive_check
-from amrjax.mixture.diagnostics import shortfall, summarise
 from amrjax.mixture.drug_set import DrugSet, listed_drugs, readings_of, species_of
+from amrjax.mixture.inference.diagnostics import shortfall, summarise
+from amrjax.mixture.inference.sampling import Effort, sample
+from amrjax.mixture.inference.starts import find_modes
+from amrjax.mixture.inference.target import Runner, Target
 from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.model import with_default_priors, with_paper_priors
+from amrjax.mixture.model.priors import Priors, anchors, check_priors, default_priors, paper_priors
+from amrjax.mixture.model.program import with_default_priors, with_paper_priors
 from amrjax.mixture.multidrug import observe
-from amrjax.mixture.priors import Priors, anchors, check_priors, default_priors, paper_priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.rows import of_pair, reported, rows_of, with_multidrug
-from amrjax.mixture.sampling import Effort, sample
-from amrjax.mixture.starts import find_modes
 from amrjax.mixture.status import FEWEST_ISOLATES, find_support, nothing_to_sample
-from amrjax.mixture.target import Runner, Target
 from amrjax.runtime.devices import Device, find_device
 from amrjax.runtime.keys import label_keys
 
@@ -176,11 +176,11 @@ def fit_drugs(
         return Fit.unsampled(data, *verdict)
     cells, own = _laid_out(data.cells, runner.device.platform), isinstance(settings.priors, Priors)
     if settings.priors == "paper":
-        target = Target(with_paper_priors, (cells,), runner, tested=not data.joint)
+        target = Target(with_paper_priors, (cells,), runner, fusable=not data.joint)
     else:
         arguments = cells, anchors(data.cells), settings.priors if own else Priors()
         target = Target(
-            with_default_priors, arguments, runner, tested=not own and (runner.float64 or not data.joint)
+            with_default_priors, arguments, runner, fusable=not own and (runner.float64 or not data.joint)
         )
     modes, effort = find_modes(target, data.cells), settings.effort
     for key in label_keys(settings.seed, [(*label, *data.drugs, str(i)) for i in range(_ATTEMPTS)]):

@@ -15,9 +15,9 @@ from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
 from amrjax.mixture.drug_set import DrugSet, Readings, readings_of, species_of
 from amrjax.mixture.fitting import Settings, count_drugs, fit_drugs
+from amrjax.mixture.model.priors import Priors
 from amrjax.mixture.multidrug import mdr_classes, observe
 from amrjax.mixture.outcome import Outcome, columns_of
-from amrjax.mixture.priors import Priors
 from amrjax.mixture.result import Fit
 from amrjax.mixture.screen import Screen, reserved
 from amrjax.mixture.sharing import ACCELERATOR_BATCH, Task, fit_all

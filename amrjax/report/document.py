@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from amrjax.isolates.findings import counted
+from amrjax.errors import counted
 from amrjax.report.listings import Section
 from amrjax.report.text import in_words, visible
 

@@ -1,14 +1,16 @@
 """A result's table and how it was computed, in the reader's language."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
+from amrjax.report.notes import Notes
 from amrjax.report.numbers import Numbers
 from amrjax.report.text import distinct, visible
 
@@ -45,7 +47,8 @@ class Context:
     only_all_tested: bool = False
     pooled: bool = False
     minimum: int = 0
-    remarks: Sequence[str] = ()
+    remarks: Sequence[Any] = ()
+    notes: Notes = field(default_factory=Notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +157,7 @@ class Estimates:
             say("i_covered" if context.combine_si else "i_not_covered"),
             context.only_all_tested and say("only_all_tested"),
             context.pooled and say("pooled"),
-            *context.remarks,
+            *(each if isinstance(each, str) else each.text(self.numbers) for each in context.remarks),
         ]
         return " ".join(each for each in sentences if isinstance(each, str))
 

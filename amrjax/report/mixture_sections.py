@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from amrjax.isolates.findings import counted
+from amrjax.errors import counted
 from amrjax.isolates.strata import label_text
 from amrjax.report.listings import MOST_CELLS, Listing, Row, Section
 from amrjax.report.numbers import Numbers

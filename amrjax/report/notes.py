@@ -3,12 +3,67 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from amrjax.report.numbers import Numbers
 
 MOST_FOOTNOTES = 10
 # A sentence's kind is what it says before its particulars, as in "Never tested (12% of isolates): ...".
 _KIND = re.compile(r"(?:^|(?<=\. ))([A-Z].*?)(?= \(|:|\. |\.?$)")
+
+
+class Note(NamedTuple):
+    """One thing that a reader must know: a ``term`` of the translations table, and what fills it in."""
+
+    term: str
+    values: tuple[tuple[str, Any], ...] = ()
+
+    def text(self, numbers: Numbers) -> str:
+        return numbers.language.say(self.term, **{name: _spell(x, numbers) for name, x in self.values})
+
+
+def note(term: str, **values: Any) -> Note:
+    """Return a `Note`. A value is text, a count, a `Decimal`, a `Drug`, another note, or a tuple of these."""
+    return Note(term, tuple(values.items()))
+
+
+class Decimal(NamedTuple):
+    """A number and its format, such as ``".0%"``."""
+
+    value: float
+    spec: str
+
+
+class Drug(NamedTuple):
+    """A drug, which is shown by its full name in the reader's language."""
+
+    code: str
+
+
+def _spell(value: Any, numbers: Numbers) -> str:
+    match value:
+        case str():
+            return value
+        case Note():
+            return value.text(numbers)
+        case Decimal():
+            return numbers._local(format(value.value, value.spec))
+        case Drug():
+            return numbers.language.drug(value.code)
+        case tuple():
+            return ", ".join([_spell(item, numbers) for item in value])
+    return numbers.count(value)
+
+
+class Notes(dict[str, tuple[Note, ...]]):
+    """The notes behind each English text of a table's ``note`` column, to translate and to count."""
+
+    def record(self, cells: Iterable[tuple[Note, ...]]) -> list[str]:
+        """Keep each cell's notes, and return its English text."""
+        english, cells = Numbers.of("en", 1), list(cells)
+        texts = {cell: " ".join([each.text(english) for each in cell]) for cell in dict.fromkeys(cells)}
+        self.update({text: cell for cell, text in texts.items()})
+        return [texts[cell] for cell in cells]
 
 
 def marks(notes: Iterable[str]) -> dict[str, str]:

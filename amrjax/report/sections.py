@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from amrjax.isolates.findings import counted
+from amrjax.errors import counted
 from amrjax.report.estimates import Context, Estimates
 from amrjax.report.listings import MOST_CELLS, Listing, Row, Section, Spread
 from amrjax.report.numbers import Numbers, probability

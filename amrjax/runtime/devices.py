@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 from typing import Any, TypeAlias
@@ -43,6 +43,15 @@ def find_devices(device: str | Device | None) -> list[Device]:
 def find_device(device: str | Device | None) -> Device:
     """Return the first of the devices that ``device`` names."""
     return find_devices(device)[0]
+
+
+def choose_device(device: str | Device | None, workload: float) -> str | Device | None:
+    """Return the device that the user named, if any. Else a ``workload`` under 1 stays on the CPU."""
+    if device is None and user_device() is None and workload < 1:
+        with suppress(InputError):  # JAX_PLATFORMS may leave the CPU out
+            find_devices("cpu")
+            return "cpu"
+    return device
 
 
 @contextmanager

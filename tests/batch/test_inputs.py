@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 import amrjax
 from amrjax import InputError, InputWarning
 from amrjax.isolates.filters import Filter, apply_filters
+from amrjax.isolates.io.pruning import read_pruned
 from amrjax.isolates.names import Aliases
-from amrjax.isolates.pruning import read_pruned
 
 COUNTING = {"regimens": ["AMC", "AMC + GEN"], "minimum": 1}
 

@@ -10,7 +10,8 @@ import pytest
 from numpyro.infer import Predictive
 from scipy import stats
 
-from amrjax.coverage import FastBeta, FastGamma, bits, wisca_model
+from amrjax.coverage import FastBeta, FastGamma, wisca_model
+from amrjax.coverage.simulate import bits
 
 N = 100_000
 SHAPES = np.array([0.001, 0.01, 0.1, 0.5, 1, 3, 30, 1e3, 1e5, 1e7], np.float32)

@@ -15,10 +15,11 @@ from jax import export
 from numpyro import handlers
 
 import amrjax
-from amrjax.coverage import draws, simulate, step, sums, wisca_model
+from amrjax.coverage import draws, step, sums, wisca_model
 from amrjax.coverage.model import difference_model
 from amrjax.coverage.packing import pack
-from amrjax.coverage.simulate import Simulation, choose_devices
+from amrjax.coverage.simulate import engine as simulate
+from amrjax.coverage.simulate.engine import Simulation, choose_devices
 from amrjax.runtime import programs
 from amrjax.runtime.keys import label_keys
 
@@ -175,7 +176,8 @@ def test_small_work_stays_on_the_cpu_unless_a_device_is_named(monkeypatch):
 def test_two_devices_share_the_strata_and_give_what_one_does():
     script = """
 import numpy as np
-from amrjax.coverage import simulate, wisca_model
+from amrjax.coverage import wisca_model
+from amrjax.coverage.simulate import engine as simulate
 simulate._HOST, used = None, []
 def summarise(draws):
     used.append(draws.device.id)

@@ -7,7 +7,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from amrjax import InputError, InputWarning
-from amrjax.isolates import delimited, first_isolates, read
+from amrjax.isolates import first_isolates, read
+from amrjax.isolates.io import delimited
 
 HEADER = ["patient", "date", "organism", "ward", "weight", "Amoxicillin/clavulanic acid", "CIP MIC (µg/mL)"]
 ROWS = [

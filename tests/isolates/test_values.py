@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from amrjax import InputError, InputWarning
 from amrjax.isolates import CATEGORIES, category_codes, mic_intervals, read, resolve_drug
-from amrjax.isolates.cells import Cells, factorize
-from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.io.cells import Cells, factorize
+from amrjax.isolates.io.dates import parse_dates
 from amrjax.isolates.values import Value, interval, parse_mic, understand
 
 INF = math.inf

@@ -6,9 +6,9 @@ import pytest
 from scipy import special
 
 from amrjax.mixture.cells import Counts
-from amrjax.mixture.likelihood import log_likelihood
-from amrjax.mixture.normal import exp, signed_tail
-from amrjax.mixture.rectangle import orthant, orthant_error
+from amrjax.mixture.model.likelihood import log_likelihood
+from amrjax.mixture.model.normal import exp, signed_tail
+from amrjax.mixture.model.rectangle import orthant, orthant_error
 
 INF = np.inf
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)

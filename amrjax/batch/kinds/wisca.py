@@ -19,7 +19,7 @@ from amrjax.coverage.interval import Interval
 from amrjax.coverage.job import Job
 from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.result import Coverage
-from amrjax.coverage.simulate import WORTH_AN_ACCELERATOR, Simulation
+from amrjax.coverage.simulate.engine import WORTH_AN_ACCELERATOR, Simulation
 from amrjax.errors import InputError
 from amrjax.report.sections import coverage_section
 from amrjax.runtime.devices import Device

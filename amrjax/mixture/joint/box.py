@@ -13,8 +13,8 @@ import numpy as np
 from jax import Array, lax
 
 from amrjax.mixture.joint.truncated import Truncated
-from amrjax.mixture.normal import exp
-from amrjax.mixture.rectangle import FAR
+from amrjax.mixture.model.normal import exp
+from amrjax.mixture.model.rectangle import FAR
 from amrjax.runtime.arithmetic import inverse, stored, total
 
 _SWEEPS = 2

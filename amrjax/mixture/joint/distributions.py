@@ -8,9 +8,9 @@ from jax import Array, lax
 from numpyro.distributions import constraints
 
 from amrjax.mixture.cells import latent_classes
-from amrjax.mixture.distributions import log_prior_of_shares
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.joint.likelihood import log_likelihood
+from amrjax.mixture.model.distributions import log_prior_of_shares
 from amrjax.runtime.arithmetic import inverse
 
 _PAIRWISE = 3.0  # the sd of a pair's log odds ratio

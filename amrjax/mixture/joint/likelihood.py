@@ -13,8 +13,8 @@ from jax import Array, lax
 from amrjax.mixture.cells import latent_classes
 from amrjax.mixture.joint.box import Moments, propagate, quadrature, rough_bound, series
 from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.normal import exp
-from amrjax.mixture.rectangle import FAR
+from amrjax.mixture.model.normal import exp
+from amrjax.mixture.model.rectangle import FAR
 from amrjax.runtime.arithmetic import inverse, stored
 
 # Errors allowed in a cell's probability. They shrink as the cell's pull on the posterior grows.

@@ -8,7 +8,7 @@ from jax import Array
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import ndtri_exp
 
-from amrjax.mixture.normal import ROOT_2PI, exp, signed_tail
+from amrjax.mixture.model.normal import ROOT_2PI, exp, signed_tail
 from amrjax.runtime.arithmetic import horner, stored
 
 _BEYOND = 9.0  # sds past the densest point, where an open interval may as well end

@@ -6,12 +6,12 @@ import numpyro.distributions as dist
 import pytest
 from scipy import special, stats
 
-from amrjax.mixture import likelihood as bivariate
 from amrjax.mixture.cells import Counts, latent_classes
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.joint.distributions import LogLinear, partial_correlations, root_of
 from amrjax.mixture.joint.likelihood import log_likelihood
 from amrjax.mixture.joint.truncated import Truncated
+from amrjax.mixture.model import likelihood as bivariate
 from amrjax.runtime.arithmetic import inverse
 from benchmarks.multidrug import cell_errors, hard_cells, log_chances
 

@@ -1,0 +1,1 @@
+"""Draws of coverage for many strata at once, and their summaries."""

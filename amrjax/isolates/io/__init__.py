@@ -1,0 +1,1 @@
+"""Files and DataFrames, as laboratories save them, to the canonical table."""

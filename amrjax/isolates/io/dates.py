@@ -1,0 +1,134 @@
+"""Specimen dates in any common spelling. Day-first or month-first is never guessed."""
+
+import re
+from datetime import date, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amrjax.isolates.io.cells import Cells
+from amrjax.isolates.values import fold, is_blank
+
+_MONTHS = (
+    "jan|ene|gen", "feb|fev", "mar|mrz|mrt|maa", "apr|avr|abr", "may|mai|mei|mag", "jun|juin|giu",
+    "jul|juil|lug", "aug|aou|ago", "sep|set", "oct|okt|out|ott", "nov", "dec|dez|dic",
+)  # fmt: skip
+_TIME = (
+    r"(?is)^(?P<day>.*?)(?:[T ,_:]+(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))?"
+    r"\s*(?P<half>[ap]m)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
+)
+_ISO = re.compile("([0-9]{4})-([0-9]{2})-([0-9]{2})")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
+_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+_Readings = tuple[date | None, ...]
+
+
+class Dates(NamedTuple):
+    """The parsed column, or None and the reason; and the positions in ``texts`` that are not dates."""
+
+    values: np.ndarray | None
+    problem: str = ""
+    unreadable: tuple[int, ...] = ()
+
+
+def _date(year: str, month: str | int, day: str) -> date | None:
+    if len(year) not in (2, 4) or len(day) > 2 or len(str(month)) > 2:
+        return None
+    full = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
+    try:
+        return date(full, int(month), int(day)) if 1901 <= full < 2200 else None
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=1 << 16)
+def _readings(text: str) -> _Readings:
+    """The date that ``text`` is under each order of day, month and year."""
+    if iso := _ISO.fullmatch(text):
+        return (_date(*iso.groups()),) * len(_ORDERS)
+    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\b(of|de)\b", "", _WEEKDAY.sub("", fold(text)))
+    numbers, words = re.findall("[0-9]+", text), re.findall("[a-z]+", text)
+    only = None
+    if re.fullmatch(r"[3-5][0-9]{4}([.,][0-9]+)?", text):
+        only = date(1899, 12, 30) + timedelta(int(numbers[0]))  # a spreadsheet's serial number
+    elif re.fullmatch("[0-9]{8}", text):
+        only = _date(text[:4], text[4:6], text[6:])
+    elif len(words) == 1 and len(numbers) == 2:
+        month = next((at for at, names in enumerate(_MONTHS, 1) if re.match(names, words[0])), 0)
+        year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
+        only = _date(year, month, day)
+    elif not words and len(numbers) == 3:
+        if len(numbers[0]) != 4:
+            days = [_date(*(numbers[at] for at in order)) for order in _ORDERS.values()]
+            # Two-digit years come first only in the shortened ISO form, 16-03-04.
+            return (*days[:2], days[2] if "-" in text and len(numbers[0]) == 2 else None)
+        only = _date(*numbers)
+    return (only,) * len(_ORDERS)
+
+
+def _choose(texts: list[str], dayfirst: bool | None) -> list[date | None] | str:
+    """The days that ``texts`` stand for, or the reason why that cannot be told."""
+    readings = [_readings(text) for text in texts]
+    by_order = [[each[order] for each in readings] for order in range(len(_ORDERS))]
+    if dayfirst is not None:
+        return by_order[0 if dayfirst else 1]
+    open_ = [(text, each) for text, each in zip(texts, readings, strict=True) if len(set(each)) > 1]
+    fitting = [order for order in range(len(_ORDERS)) if all(each[order] for _, each in open_)]
+    if not fitting:
+        orders = enumerate(_ORDERS)
+        misfits = {name: next(text for text, each in open_ if not each[order]) for order, name in orders}
+        return (
+            f"its dates are not in one order: {misfits['day-first']!r} cannot be day-first, and "
+            f"{misfits['month-first']!r} cannot be month-first. Correct the source"
+        )
+    for text, each in open_:
+        if len({each[order] for order in fitting}) > 1:
+            names = " or ".join(list(_ORDERS)[order] for order in fitting)
+            return (
+                f"dates such as {text!r} could be {names}. Say which, with "
+                "read(..., dayfirst=True) or dayfirst=False, or write them as YYYY-MM-DD"
+            )
+    days = by_order[fitting[0]]
+    # A spreadsheet set to the other order converts, wrongly, just those dates whose day could be a month.
+    converted = [day.day for text, day in zip(texts, days, strict=True) if day and _ISO.fullmatch(text)]
+    if (
+        min(len(converted), len(open_)) >= 10
+        and max(converted) <= 12
+        and not any(all(e[:2]) for _, e in open_)
+    ):
+        return (
+            f"dates such as {open_[0][0]!r} are text and only those up to the 12th are YYYY-MM-DD, so a "
+            "spreadsheet has probably swapped their day and month. Export them again"
+        )
+    return days
+
+
+def parse_dates(cells: Cells, dayfirst: bool | None = None) -> Dates:
+    """Parse a column of dates. Times of day are kept as written, without their zone."""
+    parts = pc.extract_regex(pa.array(cells.texts, pa.string()), _TIME)
+    spelled = pc.dictionary_encode(parts.field("day"))
+    texts, day_of = spelled.dictionary.to_pylist(), spelled.indices.to_numpy()
+    days = _choose(texts, dayfirst)
+    if isinstance(days, str):
+        return Dates(None, days)
+    blank = np.array([day is None and is_blank(text) for day, text in zip(days, texts, strict=True)])[day_of]
+    values = pd.to_datetime(days).as_unit("us").to_numpy()[day_of]
+    unreadable = np.flatnonzero(np.isnat(values) & ~blank)
+    if unreadable.size:
+        unreadable = unreadable[cells.counts[unreadable] > 0]
+        if cells.counts[unreadable].sum() > cells.counts[~np.isnat(values)].sum():
+            example = cells.texts[unreadable[0]]
+            return Dates(None, f"values such as {example!r} are not whole dates. Write them as YYYY-MM-DD")
+    hours, minutes, seconds = (
+        pc.binary_join_element_wise("0", parts.field(name), "").cast(pa.float64()).to_numpy()
+        for name in "hms"
+    )
+    half = pc.utf8_lower(parts.field("half")).to_numpy(zero_copy_only=False)
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
+    clock = np.minimum(hours * 3600 + minutes * 60 + seconds, 86399.999999)
+    values = values + np.round(clock * 1e6).astype("timedelta64[us]")
+    return Dates(cells.spread(values), unreadable=tuple(unreadable.tolist()))

@@ -1,0 +1,200 @@
+"""Tables with a row per isolate and drug."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from amrjax.errors import InputError, counted, some
+from amrjax.isolates.io.assembly import Assembly, describe
+from amrjax.isolates.io.cells import Cells, combine, factorize, identifiers
+from amrjax.isolates.io.findings import Findings
+from amrjax.isolates.io.layouts import TEST_ROLES, VALUE_ROLES
+from amrjax.isolates.io.plan import DrugColumn, Plan
+from amrjax.isolates.io.results import SUFFIXES, with_sign
+from amrjax.isolates.io.sheets import Columns, Sheet
+from amrjax.isolates.names import Aliases
+from amrjax.isolates.values import Value, fold, is_blank, plain, understand
+from amrjax.reference import UNKNOWN_ORGANISM
+
+_HOLDS = {"category": "result", "mic": "mic", "measurement": "result", "disk": "disk"}
+_UNITS = {
+    "mm": re.compile(r"^(mm|dd|kb|d)$|dis[kc]|kirby|zone"),
+    "mg/L": re.compile(r"g ?/ ?m?l|\bmic\b|dilution|e.?test|gradient"),
+}
+
+
+def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per group: the row of its first filled value (or any row), and whether another value differs."""
+    first = np.empty(groups.max() + 1, np.intp)
+    filled = np.flatnonzero(codes >= 0)
+    for rows in (np.arange(len(groups))[::-1], filled[::-1]):
+        first[groups[rows]] = rows
+    varies = np.zeros(len(first), bool)
+    varies[groups[filled][codes[filled] != codes[first][groups[filled]]]] = True
+    return first, varies
+
+
+def _identifiers(frame: Columns, plan: Plan, sheet: Sheet) -> dict[str, np.ndarray]:
+    """The codes of each column that identifies something, by role. Every row has at least one."""
+    headers: dict[str, Hashable] = {
+        role: plan.roles[role] for role in ("isolate", "specimen") if role in plan.roles
+    }
+    headers |= {"patient": "patient"} if "patient" in frame else {}
+    if not headers:
+        raise InputError(
+            f"The table has a row per drug (column {plan.roles['drug']!r}), but no column says which "
+            "isolate a row belongs to. Name it with columns={'its header': 'isolate'}."
+        )
+    ids = {role: identifiers(frame[header]) for role, header in headers.items()}
+    if (lost := np.all([codes < 0 for codes in ids.values()], axis=0)).any():
+        raise InputError(
+            f"{counted(int(lost.sum()), 'row')} (first: {sheet.place(int(lost.argmax()))}) with no "
+            f"identifier in {next(iter(headers.values()))!r}. Fill it in on every row, or name the column "
+            "that identifies isolates with columns={'its header': 'isolate'}."
+        )
+    # A bare "id" that differs on every row numbers the rows.
+    if len(ids) > 1 and plain(str(headers.get("isolate"))) == "id" and pd.Index(ids["isolate"]).is_unique:
+        del ids["isolate"]
+    return ids
+
+
+def _split(
+    groups: np.ndarray, codes: np.ndarray, where: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split the groups in which ``codes`` differ, and mark their rows. Elsewhere a blank splits nothing."""
+    mixed = _first_filled(groups, codes)[1][groups]
+    mixed = mixed if where is None else mixed & where
+    return combine(groups, np.where(mixed, codes, -1)), mixed
+
+
+def _number_isolates(frame: Columns, plan: Plan, drugs: np.ndarray, assembly: Assembly) -> np.ndarray:
+    """Say which isolate each row belongs to."""
+    ids = _identifiers(frame, plan, assembly.sheet)
+    first, *later = ids
+    groups = combine(np.zeros(len(drugs), np.int64), ids[first])
+    # Whether a row's identifiers leave it open which of the patient's cultures it is from.
+    vague = (ids[first] < 0) | (first == "patient")
+    if "specimen" in later:
+        # Isolates numbered afresh for each specimen repeat their drugs; an order number per test does not.
+        repeats = groups[_split(combine(groups, drugs), ids["specimen"])[1]]
+        groups = _split(groups, ids["specimen"], np.isin(groups, repeats) | vague)[0]
+    if "patient" in later:
+        groups, reused = _split(groups, ids["patient"])
+        vague |= reused | (reused.mean() > 0.5)
+    if "specimen" in ids:
+        vague &= ids["specimen"] < 0
+    if "date" in frame:
+        groups = _split(groups, factorize(frame["date"])[0], vague)[0]
+    if "organism" in frame:
+        # Two species are two isolates, whatever their identifier.
+        groups, mixed = _split(groups, _codes(frame, "organism"))
+        if first == "isolate" and (shared := len(np.unique(groups[mixed & ~vague]))):
+            assembly.findings.notes.append(
+                f"{counted(shared, 'isolate')} share an identifier with another species, and were kept apart."
+            )
+    return groups
+
+
+def _codes(frame: Columns, name: Hashable) -> np.ndarray:
+    codes = factorize(frame[name])[0]
+    return np.where(frame[name] == UNKNOWN_ORGANISM, -1, codes) if name == "organism" else codes
+
+
+def _with_unit(value: str, how: str) -> str:
+    said = understand(value)
+    unit = next((unit for unit, pattern in _UNITS.items() if pattern.search(fold(how))), None)
+    if not unit or not said or said.number is None or said.unit:
+        return value
+    return f"{said.label} {unit} {said.category or ''}".strip()
+
+
+def read_long(frame: Columns, plan: Plan, aliases: Aliases, assembly: Assembly) -> tuple[Columns, int]:
+    """Feed the results to ``assembly``. Return the other columns with a row per isolate, and their length."""
+    drugs = Cells.of(frame[plan.roles["drug"]])
+    groups = _number_isolates(frame, plan, drugs.codes, assembly)
+    sources = _sources(frame, plan)
+    for name, rows in _rows_by_drug(drugs).items():
+        parts = {role: source.take(rows) for role, source in sources.items()}
+        if not name:
+            _report_orphans(parts, rows, assembly)
+            continue
+        drug, suffixes = aliases.drug(name, plan.layout.codes), set()
+        # Empty sources are passed over, but a drug that has only those keeps a column.
+        filled = [role for role, part in parts.items() if any(understand(t) != Value() for t in part.texts)]
+        for role in filled or list(parts)[:1]:
+            header, holds = plan.roles[role], _HOLDS[role]
+            reading = assembly.read(header, DrugColumn(drug, holds), parts[role], rows)
+            for suffix, results in reading.columns.items():
+                assembly.add(drug.stem + suffix, header, drug, results, groups[rows])
+                suffixes.add(suffix)
+            if reading.problem:
+                raw = pd.Categorical(parts[role].spread([text or None for text in parts[role].texts], object))
+                assembly.keep_raw(drug.stem + SUFFIXES[holds], raw, groups[rows])
+        assembly.findings.columns[f"{plan.roles['drug']} = {name}"] = describe(drug, suffixes)
+    tests = [name for role, name in plan.roles.items() if role in TEST_ROLES]
+    others = {name: column for name, column in frame.items() if name not in tests}
+    return _per_isolate(others, plan, groups, assembly.findings), int(groups.max()) + 1
+
+
+def _sources(frame: Columns, plan: Plan) -> dict[str, Cells]:
+    """Each column of values, with its row's sign and unit written into it."""
+    cells = {
+        role: Cells.of(frame[plan.roles[role]])
+        for role in (*VALUE_ROLES, "sign", "unit", "method")
+        if role in plan.roles
+    }
+    sources = {role: cells[role] for role in VALUE_ROLES if role in cells}
+    if not sources:
+        raise InputError(
+            f"Column {plan.roles['drug']!r} names drugs, but no column holds their results. Name it with "
+            "columns={'its header': 'category'} for S/I/R, or 'mic' for MICs."
+        )
+    for role in sources.keys() - {"disk"}:
+        for extra, join in (("sign", with_sign), ("unit", _with_unit), ("method", _with_unit)):
+            if extra in cells:
+                sources[role] = sources[role].join(cells[extra], join)
+    return sources
+
+
+def _rows_by_drug(drugs: Cells) -> dict[str, np.ndarray]:
+    spellings: dict[str, str] = {}
+    spelled = ["" if is_blank(text) else spellings.setdefault(plain(text), text) for text in drugs.texts]
+    places, names = pd.factorize(np.array(spelled, object))
+    drug_of = drugs.spread(places, np.min_scalar_type(len(names)))
+    groups = np.split(np.argsort(drug_of, kind="stable"), np.bincount(drug_of).cumsum())
+    return {name: rows for name, rows in zip(names, groups, strict=False) if len(rows)}
+
+
+def _report_orphans(parts: dict[str, Cells], rows: np.ndarray, assembly: Assembly) -> None:
+    results = [part.spread([understand(text) != Value() for text in part.texts]) for part in parts.values()]
+    if len(orphans := rows[np.any(results, axis=0)]):
+        first = assembly.sheet.place(orphans[0])
+        assembly.findings.notes.append(
+            f"{counted(len(orphans), 'result')} with no drug left out (first: {first})."
+        )
+
+
+def _per_isolate(frame: Columns, plan: Plan, groups: np.ndarray, findings: Findings) -> Columns:
+    """Reduce each column to a value per isolate. Leave out those that describe the test instead."""
+    columns, left_out, settled = {}, [], []
+    for name, column in frame.items():
+        codes = _codes(frame, name)
+        first, varies = _first_filled(groups, codes)
+        repeated = np.count_nonzero(np.bincount(groups[codes >= 0]) > 1)
+        expected = plan.layout.is_per_test(str(name))
+        if varies.sum() > (0 if expected else repeated / 2) and name != "date":
+            findings.columns[str(name)] = "left out: it describes the test, not the isolate"
+            left_out += [] if expected else [repr(name)]
+            continue
+        if varies.any():
+            settled.append(f"{name!r} ({counted(int(varies.sum()), 'isolate')})")
+        columns[name] = column.take(first).reset_index(drop=True)
+    if left_out:
+        findings.notes.append(f"Columns that vary within most isolates were left out: {some(left_out)}.")
+    if settled:
+        findings.notes.append(
+            f"Where a column varies within an isolate, its first value was kept: {some(settled)}."
+        )
+    return columns

@@ -1,0 +1,201 @@
+"""A table as loaded: its header, its rows of data, and its text as numbers where that is what it is."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amrjax.errors import InputError, counted, some
+from amrjax.isolates.values import CATEGORIES
+
+Columns = dict[Hashable, pd.Series]
+Score = Callable[[Sequence[str]], int]
+
+HEADER_WITHIN = 50
+_SUBHEADER = re.compile(
+    r"\W*(mic|cmi|mhk|s\W?i\W?r|int|interp\w*|result|sign|zone|mm|mg/l|[µμu]g/ml)\W*", re.IGNORECASE
+)
+_UNIT = re.compile(r"-+|%|years?|days?|weeks?|k?g|\([^\d()]+\)|\[[^\d\]]+\]", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?\b.*|sum|summe|gesamt|count", re.IGNORECASE)
+# Leading zeros and long runs of digits mark identifiers, which stay text.
+_NUMBER = re.compile(r"-?((0|[1-9][0-9]{0,14})([.,][0-9]+)?|\.[0-9]+)([eE][-+][0-9]{2})?")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_MISSING = frozenset(["", "NA", "NaN", "nan", "NULL", "N/A", "#N/A"])
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table as loaded. From a text file or workbook, cells are text and the index is the row number."""
+
+    frame: pd.DataFrame
+    is_text: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def place(self, position: int) -> str:
+        """Name a row as its owner would find it."""
+        return f"{'row' if self.is_text else 'index'} {self.frame.index[position]}"
+
+    def columns(self) -> Columns:
+        """The columns by name, on a plain index, without empty nameless ones or exact repeats."""
+        if self.frame.empty:
+            raise InputError("The table is empty: it has no rows of data, or no columns.")
+        if self.frame.columns.nlevels > 1:
+            raise InputError("The table's columns have several levels. Flatten them to one name each.")
+        plain = self.frame.reset_index(drop=True)
+        plain.attrs = {}
+        columns: Columns = {}
+        for position, (name, column) in enumerate(plain.items()):
+            if name == "" and self.is_text:
+                if _says(column, "").all():
+                    continue
+                name = f"Unnamed: {position}"
+            if name in columns and not column.astype(object).equals(columns[name].astype(object)):
+                raise InputError(
+                    f"Two columns are named {name!r} (the second is number {position + 1}), and they "
+                    "differ. Rename or remove one."
+                )
+            columns[name] = column
+        return columns
+
+    def without_footer(self, is_data: Callable[[str], object]) -> "Sheet":
+        """Leave out totals, and lone remarks that ``is_data`` does not claim, from under the last row."""
+        texts: list[str] = []
+        for row in self.frame.iloc[-20:].to_numpy(object)[::-1] if self.is_text else ():
+            first, *rest = filter(None, map(str.strip, row))
+            alone = len(row) > 1 and not rest and row[0].strip()
+            remark = alone and (not re.search(r"\w", first) or (" " in first and not is_data(first)))
+            if not (remark or _TOTAL.fullmatch(first)):
+                break
+            texts.insert(0, repr(first))
+        if not texts:
+            return self
+        note = f"{counted(len(texts), 'row')} under the table left out as a footer: {some(texts)}."
+        return replace(self, frame=self.frame.iloc[: -len(texts)], notes=[*self.notes, note])
+
+
+def _is_subheader(row: list[str]) -> bool:
+    return all(_SUBHEADER.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row if cell)
+
+
+def find_header(rows: list[list[str]], score: Score) -> tuple[tuple[int, int], int]:
+    """The likeliest header's merit and position: the most names recognised, then the most cells filled."""
+    merits = [(0 if _is_subheader(row) else score(row), sum(map(bool, row))) for row in rows[:HEADER_WITHIN]]
+    if not any(filled for _, filled in merits):
+        raise InputError(f"it is empty, or has no header in its first {HEADER_WITHIN} rows.")
+    return max(merits), merits.index(max(merits))
+
+
+def header_names(rows: list[list[str]], at: int) -> tuple[list[str], int]:
+    """The column names, and the position of the first row of data."""
+    for number, row in enumerate(rows[:at], 1):
+        if sum(map(bool, row)) > sum(map(bool, rows[at])) / 2 and {*row} & {*CATEGORIES}:
+            raise InputError(
+                f"row {number} holds results, but is above the likeliest header, in row {at + 1}. "
+                "Keep one table to a file."
+            )
+    pairs = zip_longest(rows[at], rows[at + 1] if at + 1 < len(rows) else [], fillvalue="")
+    levels = [(name, "" if part == name else part) for name, part in pairs]
+    if not any(part for _, part in levels) or not _is_subheader([part for _, part in levels]):
+        return [" ".join(name.split()) for name in rows[at]], at + 1
+    # A second header row (MIC, SIR, mg/L) qualifies the name above it, which may span several columns.
+    joined, above = [], ""
+    for name, part in levels:
+        above = name or above
+        joined.append(f"{above} {part}" if _SUBHEADER.fullmatch(part) else name)
+    return joined, at + 2
+
+
+def rows_where(frame: pd.DataFrame, test: Callable[[pd.Series], Any], first: int = 0) -> np.ndarray:
+    """Positions of the rows that pass ``test`` in every column, looking further only at those still in."""
+    rows = np.flatnonzero(test(frame.iloc[:, first]))
+    for at in range(frame.shape[1]):
+        if not rows.size:
+            break
+        rows = rows[np.asarray(test(frame.iloc[:, at].iloc[rows]), bool)]
+    return rows
+
+
+def _trimmed(column: pd.Series) -> Any:
+    texts = pa.array(column).cast(pa.string())
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return pc.ascii_trim_whitespace(texts)
+    # Two ways to store one accent or space would split a ward into two strata.
+    return pc.utf8_trim_whitespace(pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " "))
+
+
+def _says(column: pd.Series, *texts: str) -> np.ndarray:
+    return np.asarray(pc.is_in(_trimmed(column), pa.array(texts, pa.string())), bool)
+
+
+def text_sheet(names: list[str], columns: Sequence[Any], start: int, notes: list[str]) -> Sheet:
+    """A sheet of text columns that begin after row ``start``, less blank rows and repeated headers."""
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame))
+    like_header = rows_where(frame, lambda column: _says(column, "", *names))
+    if like_header.size:
+        same = rows_where(frame.iloc[like_header], lambda column: _says(column, "", names[column.name]))
+        if len(other := np.delete(like_header, same)):
+            raise InputError(
+                f"row {frame.index[other[0]]} is a second header, with the columns in another order. "
+                "Read each part by itself, and join them with pandas.concat."
+            )
+        frame = frame.iloc[np.delete(np.arange(len(frame)), like_header)]
+    frame.columns = names
+    return Sheet(frame, True, notes)
+
+
+def squared(names: list[str], rows: Iterable[list[str]], start: int) -> Sheet:
+    """A sheet from rows of any length: short rows are padded, and overlong ones refused."""
+    width, padded, short = len(names), [], []
+    for number, row in enumerate(rows, start + 1):
+        if any(row[width:]):
+            raise InputError(
+                f"row {number} has {len(row)} cells and the header {width}, so its values may be under the "
+                f"wrong names: {row[: width + 1]}. Put quotation marks round any value that holds the "
+                "separator, such as a decimal comma."
+            )
+        if len(row) < width and any(row[1:]) and any(names[len(row) :]):
+            short.append(number)
+        padded.append(row[:width] + [""] * (width - len(row)))
+    cells = zip(*padded, strict=True) if padded else [()] * width
+    columns = [pd.arrays.ArrowExtensionArray(pa.array(each, pa.string())) for each in cells]
+    notes = [
+        f"{counted(len(short), 'row')} shorter than the header (first: row {first}), "
+        "with the last cells taken as empty."
+        for first in short[:1]
+    ]
+    return text_sheet(names, columns, start, notes)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """A column of a text sheet as pandas text, without padding, and missing where empty."""
+    texts = _trimmed(column)
+    empty = pc.equal(texts, "")
+    return (pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts).to_pandas()
+
+
+def _values(texts: list[str]) -> np.ndarray | None:
+    if all(text.lower() in ("true", "false") for text in texts):
+        return np.array([text.lower() == "true" for text in texts])
+    if not all(text in _MISSING or _NUMBER.fullmatch(text) for text in texts):
+        return None
+    commas = [text for text in texts if "," in text]
+    if commas and all(map(_GROUPED.fullmatch, commas)):
+        return None  # 1,234 may be a decimal or a thousand
+    numbers = np.array([np.nan if text in _MISSING else float(text.replace(",", ".")) for text in texts])
+    return numbers.astype(np.int64) if all(text.lstrip("-").isdigit() for text in texts) else numbers
+
+
+def as_values(column: pd.Series) -> pd.Series:
+    """A column of a text sheet as numbers or booleans if that loses nothing, else as text."""
+    if _values([text.strip() for text in column.iloc[:100].tolist()]) is not None:
+        codes, texts = pd.factorize(column)
+        if (values := _values([text.strip() for text in texts.tolist()])) is not None:
+            return pd.Series(values[codes], copy=False)
+    return as_text(column)

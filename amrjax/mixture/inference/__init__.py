@@ -1,0 +1,1 @@
+"""Modes, NUTS and convergence, for any NumPyro program."""

@@ -1,0 +1,139 @@
+"""Probabilities under a standard bivariate normal, with their derivatives.
+
+`orthant` is fast and has a small absolute error, which serves all but stray cells. `rectangle` keeps its
+relative accuracy however far out it is. Both return `Terms`.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.polynomial.legendre import leggauss
+
+from amrjax.mixture.model.normal import ROOT_2PI, exp, signed_tail
+
+FAR = 1e6  # stands for infinity, so that infinity times zero never arises
+_ERROR, _ERROR_SCALE, _MOST_NODES = 2e-11, 0.05, 31
+# Row n is the n-point Gauss-Legendre rule, followed by nodes of no weight at the end of the range.
+_ORTHANT_RULES = np.array(
+    [
+        [
+            np.append(part, np.full(_MOST_NODES + 1 - n, fill))
+            for part, fill in zip(leggauss(n), (1, 0), strict=True)
+        ]
+        for n in (1, *range(1, _MOST_NODES + 1))
+    ]
+)
+_STRIP_NODES, _STRIP_WEIGHTS = leggauss(24)
+_DEPTH = 17.0  # an integrand is followed until it has fallen by exp(-_DEPTH)
+
+
+class Terms(NamedTuple):
+    """A probability, and its derivatives as the bounds on each axis shift or stretch together, and in rho."""
+
+    chance: Array
+    shift_x: Array
+    shift_y: Array
+    stretch_x: Array
+    stretch_y: Array
+    rho: Array
+
+
+def _convergence(rho: Array) -> Array:
+    """The log of what each further node divides the error by, for an integrand with poles at i pi / 4."""
+    return 2 * jnp.arcsinh(np.pi / 2 / jnp.maximum(jnp.abs(jnp.arctanh(rho)), 1e-3))
+
+
+def _nodes_needed(rho: Array) -> Array:
+    return jnp.clip(jnp.ceil(np.log(_ERROR_SCALE / _ERROR) / _convergence(rho)), 2, _MOST_NODES)
+
+
+def orthant_error(rho: Array) -> Array:
+    """Bound `orthant`'s absolute error."""
+    return max(10 * jnp.finfo(rho.dtype).eps, 2e-13) + _ERROR_SCALE * jnp.exp(
+        -_nodes_needed(rho) * _convergence(rho)
+    )
+
+
+def orthant(x: Array, y: Array, rho: Array) -> Terms:
+    """Return P(X <= x, Y <= y), by Plackett's integral over the correlation, taken in atanh(rho)."""
+    count, half = _nodes_needed(rho).astype(jnp.int32), jnp.arctanh(rho) / 2
+    nodes, weights = jnp.asarray(_ORTHANT_RULES, rho.dtype)[count]
+    growth = exp(half * (nodes + 1))
+    weight = half * weights / (growth + 1 / growth) / np.pi
+    across, along = (1 + growth**2) / 8, (1 + growth**-2) / 8
+    rates = jnp.stack([weight, weight * across, weight * along, across, along], axis=1)
+    gap, total = x - y, x + y
+    squares = jnp.stack([gap * gap, total * total]).reshape(2, -1)
+
+    def kernel(node: Array | int) -> Array:
+        return exp(-rates[node, 3] * squares[0] - rates[node, 4] * squares[1])
+
+    def add(node: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        # Carrying the kernel keeps XLA from computing it once for each sum.
+        return state[0] + rates[node, :3, None] * state[1][None], kernel(node + 1)
+
+    sums, last = lax.fori_loop(0, count, add, (jnp.zeros((3, gap.size), gap.dtype), kernel(0)))
+    integral, by_gap, by_total = sums.reshape(3, *gap.shape)
+    bell_x, bell_y = exp(-x * x / 2), exp(-y * y / 2)
+    below_x, below_y = (x >= 0) - signed_tail(x, bell_x), (y >= 0) - signed_tail(y, bell_y)
+    shift_x = bell_x * below_y / ROOT_2PI - 2 * (by_total * total + by_gap * gap)
+    shift_y = bell_y * below_x / ROOT_2PI - 2 * (by_total * total - by_gap * gap)
+    density = last.reshape(gap.shape) / (2 * np.pi * jnp.sqrt(1 - rho * rho))
+    return Terms(below_x * below_y + integral, shift_x, shift_y, x * shift_x, y * shift_y, density)
+
+
+def _strip(at: Array, low: Array, high: Array, lift: Array) -> Array:
+    """Return exp(lift) times the normal density ``at`` a point, times the mass from ``low`` to ``high``."""
+    level = lift - at * at / 2
+    tails = [signed_tail(end, exp(jnp.minimum(level - end * end / 2, 1))) for end in (low, high)]
+    return (tails[0] - tails[1] + jnp.where((low < 0) & (high >= 0), exp(level), 0)) / ROOT_2PI
+
+
+def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
+    """Return ``lift``, and exp(lift) times the terms of P(x[0] < X <= x[1], y[0] < Y <= y[1]).
+
+    With X = a U + b V and Y = a U - b V, the rectangle is three trapezia whose sides slope by at most 1,
+    whatever rho is. U is integrated exactly, and V numerically around each trapezium's densest point.
+    """
+    a, b = jnp.sqrt((1 + jnp.abs(rho)) / 2), jnp.sqrt((1 - jnp.abs(rho)) / 2)
+    z = jnp.where(rho < 0, -y[::-1], y)
+    kinks = (x - z) / (2 * b)
+    cuts = jnp.stack([(x[0] - z[1]) / (2 * b), kinks.min(0), kinks.max(0), (x[1] - z[0]) / (2 * b)])
+    first, last = cuts[:-1], cuts[1:]
+    x0, x1, z0, z1 = (end[None, None] for end in (*x, *z))
+
+    def sides(v: Array) -> tuple[Array, Array]:
+        return jnp.maximum(x0 - b * v, z0 + b * v) / a, jnp.minimum(x1 - b * v, z1 + b * v) / a
+
+    def energy(v: Array) -> Array:
+        low, high = sides(v)
+        return (v * v + jnp.maximum(jnp.maximum(low, -high), 0) ** 2) / 2
+
+    # The densest point is at V = 0, or at the foot of the perpendicular to a side.
+    feet = b * jnp.stack([jnp.zeros_like(x[0]), *x, *-z])
+    candidates = jnp.clip(feet[:, None], first[None], last[None])
+    energies = energy(candidates)
+    lowest = energies.min(0)
+    densest = jnp.take_along_axis(candidates, energies.argmin(0)[None], axis=0)[0]
+    # The energy is convex, with curvature from 1 to 2, so its rise over a short step bounds its growth.
+    step = jnp.minimum(last - first, 1 / (1 + jnp.sqrt(lowest))) / 4 + 1e-30
+    rise = (energy(jnp.stack([densest - step, densest + step])) - lowest[None]) / step[None] - step[None]
+    rise = jnp.maximum(rise, 0)
+    reach = 2 * _DEPTH / (jnp.sqrt(rise**2 + 2 * _DEPTH) + rise)
+    start, stop = jnp.maximum(first, densest - reach[0]), jnp.minimum(last, densest + reach[1])
+
+    lift, half = lowest.min(0), (stop - start)[None] / 2
+    nodes, weights = (each.reshape(-1, *(1,) * start.ndim) for each in (_STRIP_NODES, _STRIP_WEIGHTS))
+    v = start[None] + half * (nodes + 1)
+    chance = (weights * half * _strip(v, *sides(v), lift[None, None])).sum((0, 1))
+
+    root = 2 * a * b
+    edge, other = jnp.stack([x, y]), jnp.stack([y, x])
+    low, high = ((other[:, None, end] - rho * edge) / root for end in (0, 1))
+    flux = _strip(edge, low, high, lift[None, None])
+    shift, stretch = flux[:, 1] - flux[:, 0], (flux * edge)[:, 1] - (flux * edge)[:, 0]
+    at_low, at_high = (jnp.exp(jnp.minimum(lift[None] - (x * x + end[0] ** 2) / 2, 1)) for end in (low, high))
+    density = (at_high[1] - at_high[0] - at_low[1] + at_low[0]) / (2 * np.pi * root)
+    return lift, Terms(chance, shift[0], shift[1], stretch[0], stretch[1], density)
