@@ -4,7 +4,7 @@ from amrjax.coverage.classical import Antibiogram, antibiogram
 from amrjax.coverage.estimation import wisca, wisca_from_counts
 from amrjax.coverage.model import wisca_model
 from amrjax.coverage.result import Coverage
-from amrjax.coverage.simulate.distributions import FastBeta, FastGamma
+from amrjax.coverage.simulate.beta import FastBeta, FastGamma
 
 __all__ = [
     "Antibiogram",

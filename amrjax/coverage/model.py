@@ -8,7 +8,7 @@ import numpyro
 from jax import Array
 from jax.typing import ArrayLike
 
-from amrjax.coverage.simulate.distributions import FastBeta, FastGamma
+from amrjax.coverage.simulate.beta import FastBeta, FastGamma
 
 
 def wisca_model(isolates: ArrayLike, covered: ArrayLike, failed: ArrayLike, simulations: int = 1) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amrjax.coverage.simulate.variates import BLOCK
+from amrjax.coverage.simulate.beta import BLOCK
 from amrjax.runtime.chunks import pad
 
 

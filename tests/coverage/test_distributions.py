@@ -11,7 +11,7 @@ from numpyro.infer import Predictive
 from scipy import stats
 
 from amrjax.coverage import FastBeta, FastGamma, wisca_model
-from amrjax.coverage.simulate import bits
+from amrjax.coverage.simulate.beta import exp2, log2
 
 N = 100_000
 SHAPES = np.array([0.001, 0.01, 0.1, 0.5, 1, 3, 30, 1e3, 1e5, 1e7], np.float32)
@@ -99,8 +99,8 @@ def test_cells_blocks_and_lags_are_independent(uniforms, feature):
 
 def test_log_and_exp_hold_their_stated_accuracy():
     x, y = np.geomspace(1e-30, 1e30, 9999, dtype=np.float32), np.linspace(-120, 120, 9999, dtype=np.float32)
-    np.testing.assert_allclose(jax.jit(bits.log2)(x), np.log2(x.astype(float)), rtol=2e-5)
-    np.testing.assert_allclose(jax.jit(bits.exp2)(y), np.exp2(y.astype(float)), rtol=5e-7)
+    np.testing.assert_allclose(jax.jit(log2)(x), np.log2(x.astype(float)), rtol=2e-5)
+    np.testing.assert_allclose(jax.jit(exp2)(y), np.exp2(y.astype(float)), rtol=5e-7)
 
 
 def test_the_model_runs_under_numpyros_own_tools():

@@ -10,7 +10,7 @@ import numpy as np
 
 from amrjax.coverage.draws import Summary
 from amrjax.coverage.packing import Run, Step, block_sizes, pack
-from amrjax.coverage.simulate.variates import BLOCK
+from amrjax.coverage.simulate.beta import BLOCK
 from amrjax.coverage.step import Model, compiled_step
 from amrjax.coverage.sums import DeviceSums, HostSums, Sums
 from amrjax.errors import InputError

@@ -1,0 +1,186 @@
+"""Beta variates with no rejection loop, so that they vectorise and fuse.
+
+For independent standard exponentials E and E',
+
+    logit Beta(a, b) = logit Beta(a + 1, b + 1) - E / a + E' / b.
+
+The first term has shapes above 1, where its quantile is a polynomial in a nearly normal score. The rest
+is one asymmetric Laplace variate, inverted exactly. Logs are in base 2 throughout.
+"""
+
+from collections.abc import Callable
+from functools import cache, reduce
+from math import log, prod
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from jax import Array, lax
+from jax.typing import ArrayLike
+from numpy.polynomial import Chebyshev, Polynomial, chebyshev, polynomial
+from scipy.special import betaincinv, logit
+
+from amrjax.runtime.arithmetic import horner
+
+BLOCK = 4  # this many cells, drawn side by side, fill a CPU's pipeline
+_SCORE_DEGREE = 9
+_SHAPE_DEGREE = 7
+_WIDEST = 2**0.5  # the spread of Beta(1, 1)
+
+
+class _Unexpanded(dist.Distribution):
+    """Keeps the parameters unbroadcast under a plate, so that each cell's set-up is done once."""
+
+    def expand(self, batch_shape: tuple[int, ...]) -> Self:
+        expanded = object.__new__(type(self))
+        expanded.__dict__.update(self.__dict__)
+        expanded._batch_shape = lax.broadcast_shapes(self.batch_shape, tuple(batch_shape))
+        return expanded
+
+
+class FastBeta(_Unexpanded, dist.Beta):
+    """A Beta distribution whose float32 draws hold for shapes from 0.001 to 10^7."""
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        a, b = jnp.asarray(self.concentration1), jnp.asarray(self.concentration0)
+        return of_beta_odds(
+            lambda against: 1 / (1 + against), key, b, a, self.shape(sample_shape), unroll=True
+        )
+
+
+class FastGamma(_Unexpanded, dist.Gamma):
+    """A Gamma distribution of rate 1, drawn as the limit of Beta odds. A shape of 0 draws 0."""
+
+    def __init__(self, concentration: ArrayLike, *, validate_args: bool | None = None) -> None:
+        super().__init__(concentration, validate_args=validate_args)
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        vast, a = jnp.float32(2**50), jnp.asarray(self.concentration)
+        draws = of_beta_odds(
+            lambda against: vast / against, key, vast, a, self.shape(sample_shape), unroll=False
+        )
+        # The division on a CPU, and the barrier elsewhere, make XLA store what every regimen will use.
+        return lax.optimization_barrier(draws)
+
+
+@cache
+def _quantile_table() -> np.ndarray:
+    """Fit the standardised quantile of logit Beta: coefficients as ``[score, spread, balance]`` powers."""
+    nodes = chebyshev.chebpts1(_SHAPE_DEGREE + 1)
+    spread, balance = (
+        x.ravel() for x in np.meshgrid((nodes + 1) / 2 * _WIDEST, (nodes + 1) / 2, indexing="ij")
+    )
+    a, b = 1 / (spread**2 * (1 - balance)), 1 / (spread**2 * balance)
+    score = 4.8 * chebyshev.chebpts1(48)
+    tail = (1 - np.sqrt(1 - np.exp2(-(score[:, None] ** 2)))) / 2
+    quantile = np.where(score[:, None] < 0, logit(betaincinv(a, b, tail)), -logit(betaincinv(b, a, tail)))
+    standardised = (quantile - np.log(a / b)) / spread / log(2)
+    # The weight spends accuracy where the draws fall.
+    by_node = polynomial.polyfit(score, standardised, _SCORE_DEGREE, w=np.exp2(-0.3 * score**2))
+    inverse = np.linalg.inv(polynomial.polyvander(nodes, _SHAPE_DEGREE))
+    return inverse @ by_node.reshape(-1, len(nodes), len(nodes)) @ inverse.T
+
+
+def _quantile_coefficients(a: Array, b: Array) -> Array:
+    """Return, as ``[power, ...]``, the quantile polynomial of logit Beta(a, b) less log(a / b)."""
+    spread = jnp.sqrt(1 / a + 1 / b)
+    table = np.expand_dims(_quantile_table().T.astype(np.float32), tuple(range(-a.ndim, 0)))
+    # A matrix product would round differently in batches of different sizes.
+    by_spread = horner(list(table), (2 * a / (a + b) - 1)[None, None])
+    return horner(list(by_spread), (2 * spread / _WIDEST - 1)[None]) * spread[None]
+
+
+def _odds(counter: Array, stream: Array, constants: Array) -> Array:
+    *quantile, centre, split, left_stretch, right_stretch, left_scale, right_scale = constants
+    u, v = uniform_pair(counter, stream)
+    # The second term is a lower bound, and takes over where 1 - u * u rounds to 1.
+    score = jnp.copysign(jnp.sqrt(larger(-log2(1 - u * u), u * u / log(2))), u)
+    left = v < split
+    exponential = log2(jnp.where(left, (1 + v) * left_stretch, (1 - v) * right_stretch))
+    # Keeping the centre out of the exponent keeps the narrow spread of large shapes clear of rounding.
+    return centre * exp2(horner(quantile, score) + exponential * jnp.where(left, left_scale, right_scale))
+
+
+def of_beta_odds(
+    function: Callable[[Array], Array],
+    key: Array,
+    a: Array,
+    b: Array,
+    shape: tuple[int, ...],
+    *,
+    unroll: bool,
+) -> Array:
+    """Return ``function`` of float32 draws of X / (1 - X), for X ~ Beta(a, b) broadcast to ``shape``.
+
+    To ``unroll`` a leading axis of up to `BLOCK` cells is faster where the draws are summed, not stored.
+    """
+    full = shape or (1,)
+    a, b = jnp.broadcast_arrays(*(lax.broadcast_to_rank(x, len(full)).astype(jnp.float32) for x in (a, b)))
+    along = tuple(size if own == 1 else 1 for size, own in zip(full, a.shape, strict=True))
+    counter = jnp.arange(prod(along), dtype=jnp.uint32).reshape(along)
+    laplace = [(b - a) / (a + b), (a + b) / (2 * b), (a + b) / (2 * a), 1 / a, -1 / b]
+    constants = jnp.concatenate(
+        [_quantile_coefficients(a + 1, b + 1), jnp.stack([(a + 1) / (b + 1), *laplace])]
+    )
+    # Joining them on a CPU, and the barrier elsewhere, keep XLA from repeating this set-up for every draw.
+    constants, stream = lax.optimization_barrier((constants, streams(key, a.shape)))
+    if unroll and 1 < len(a) <= BLOCK:
+        return jnp.stack([function(_odds(counter[0], stream[:, i], constants[:, i])) for i in range(len(a))])
+    return function(_odds(counter, stream, constants)).reshape(shape)
+
+
+def _interpolant(function: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> list[float]:
+    fitted = Chebyshev.interpolate(function, 5, domain=[low, high]).convert(kind=Polynomial)
+    return np.asarray(fitted.coef, float).tolist()
+
+
+_LOG2_RATIO = _interpolant(lambda x: np.log2(1 + x) / x, 0.5**0.5 - 1, 2**0.5 - 1)
+_EXP2 = _interpolant(np.exp2, -0.5, 0.5)
+_ROUNDER = np.float32(1.5 * 2**23)  # adding this leaves the nearest whole number in the low bits
+
+
+def larger(x: Array, y: Array | float) -> Array:
+    """Return the maximum in one instruction, where JAX's takes three. It passes on a NaN in ``x`` only."""
+    return jnp.where(y > x, y, x)
+
+
+def log2(x: Array) -> Array:
+    """Return the log of a positive float32, to a relative 1e-5."""
+    bits = lax.bitcast_convert_type(x, jnp.int32)
+    exponent = (bits - np.float32(0.5**0.5).view(np.int32)) >> 23
+    fraction = lax.bitcast_convert_type(bits - (exponent << 23), jnp.float32) - 1
+    return fraction * horner(_LOG2_RATIO, fraction) + exponent.astype(jnp.float32)
+
+
+def exp2(x: Array) -> Array:
+    """Return a power of two to a relative 3e-7, held within float32's range."""
+    x = larger(jnp.where(x > 125, 125, x), -125)
+    whole = lax.bitcast_convert_type(x + _ROUNDER, jnp.int32) - _ROUNDER.view(np.int32)
+    bits = lax.bitcast_convert_type(horner(_EXP2, x - whole.astype(jnp.float32)), jnp.int32)
+    return lax.bitcast_convert_type(bits + (whole << 23), jnp.float32)
+
+
+def _mix(bits: Array) -> Array:
+    """Scramble 32 bits, with multipliers from Wellons's hash prospector. The high bits are the best."""
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x21F0AAAD)
+    return (bits ^ (bits >> 15)) * np.uint32(0x735A2D97)
+
+
+def streams(key: Array, cells: tuple[int, ...]) -> Array:
+    """Derive each cell's own stream from ``key``: its stride, start and salt, as ``[3, *cells]``."""
+    number = 3 * jnp.arange(1, prod(cells) + 1, dtype=jnp.uint32).reshape(cells)
+    words = [reduce(lambda x, y: _mix(_mix(x) ^ y), jax.random.key_data(key), number + i) for i in range(3)]
+    stride, start, salt = (word ^ (word >> 15) for word in words)
+    return jnp.stack([stride | 1, start, salt])
+
+
+def uniform_pair(counter: Array, stream: Array) -> tuple[Array, Array]:
+    """Return two uniforms on (-1, 1), ends excluded, for each place in a stream."""
+    stride, start, salt = stream
+    first = _mix(counter * stride + start)
+    second = (first ^ (first >> 15) ^ salt) * np.uint32(0x9E3779B1)
+    u, v = (lax.bitcast_convert_type(bits, jnp.int32).astype(jnp.float32) for bits in (first, second))
+    scale = (1 - 2.0**-23) * 2.0**-31
+    return u * scale, v * scale
