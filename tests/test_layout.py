@@ -8,6 +8,7 @@ ORDER = [
     "errors",
     "lazy",
     "options",
+    "terminal",
     "reference",
     "isolates",
     "runtime",

@@ -18,8 +18,7 @@ from amrjax.batch.shards import Store
 from amrjax.batch.stored import FORMAT_VERSION, RECORD, REPORT
 from amrjax.errors import warn
 from amrjax.reference import store as reference
-from amrjax.report.document import render_report
-from amrjax.report.saving import table_bytes
+from amrjax.report import render_report, table_bytes
 
 _SUFFIXES = (".parquet", ".csv")
 

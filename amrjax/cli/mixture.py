@@ -129,7 +129,7 @@ def screen(
 
 def _alerts(changes: Any, fdr: float) -> str:
     from amrjax.mixture.screen import spelled
-    from amrjax.report.printing import Page
+    from amrjax.report import Page
 
     alerts = changes[changes["alert"]]
     title = f"Alerts: {len(alerts):,} of {len(changes):,} changes, at a false discovery rate of {fdr:g}"

@@ -17,7 +17,7 @@ from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.posterior import WITHHELD
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.regimens import count_regimens
-from amrjax.report.printing import Page, Printable
+from amrjax.report import Page, Printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

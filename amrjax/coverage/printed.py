@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from amrjax.reference import drug_name
-from amrjax.report import Context, difference_interval, percent_interval, probability
-from amrjax.report.printing import Page, Printable
+from amrjax.report import Context, Page, Printable, difference_interval, percent_interval, probability
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,4 +35,6 @@ class Printed(Printable):
         kind = {"two-sided": "intervals", "left": "lower bounds", "right": "upper bounds"}[context.side]
         method = f"{context.method} method{', pooled' * context.pooled}"
         title = f"{self.title}, {method}, with {100 * context.mass:g}% {kind}"
-        return Page(title, shown, part["note"].tolist(), [*remarks, *context.remarks], len(self.table))
+        return Page(
+            title, shown, part["note"].tolist(), [*remarks, *map(str, context.remarks)], len(self.table)
+        )

@@ -16,7 +16,7 @@ from amrjax.coverage.notes import write_notes
 from amrjax.coverage.printed import Printed
 from amrjax.coverage.slab import Regimen
 from amrjax.errors import InputError
-from amrjax.report.printing import Page, Printable
+from amrjax.report import Page, Printable
 
 if TYPE_CHECKING:
     import xarray

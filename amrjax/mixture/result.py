@@ -25,8 +25,7 @@ from amrjax.mixture.rows import (
     rows_of,
 )
 from amrjax.reference import drug_name, find_drug
-from amrjax.report.printing import Page, Printable
-from amrjax.report.text import in_words
+from amrjax.report import Page, Printable, in_words
 
 if TYPE_CHECKING:
     import xarray

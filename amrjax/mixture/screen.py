@@ -14,7 +14,7 @@ from amrjax.mixture.changes import CHANGE_COLUMNS, find_changes
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.outcome import PAIR_COLUMNS, PATTERN_COLUMNS, Outcome, columns_of, parameters_of
 from amrjax.mixture.result import Fit
-from amrjax.report.printing import Page, Printable
+from amrjax.report import Page, Printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from amrjax.errors import InputError, suggest
 from amrjax.reference.drugs import drug_name, find_drug
 from amrjax.reference.store import cached, items, key, require, rows
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_BRACES = re.compile(r"\{\w+\}|([{}])")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,12 @@ class Language:
 
     def say(self, term: str, **values: str) -> str:
         """Return a phrase with its placeholders filled."""
-        return _PLACEHOLDER.sub(lambda found: values[found[1]], self.texts[term])
+        return self._templates[term].format_map(values)
+
+    @cached_property
+    def _templates(self) -> dict[str, str]:
+        """The phrases as format strings, in which a brace is plain text unless it is a placeholder's."""
+        return {term: _BRACES.sub(r"\g<0>\1", text) for term, text in self.texts.items()}
 
     def drug(self, code: str) -> str:
         """Return the full name for a canonical code."""

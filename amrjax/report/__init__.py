@@ -1,45 +1,45 @@
-"""Results as people read them. Works on tables and arrays, and knows nothing of the models."""
+"""Results as people read them. Works on tables and arrays, and knows nothing of the models.
 
-from amrjax.report.estimates import Context
-from amrjax.report.numbers import difference_interval, percent_interval, probability
-from amrjax.report.plots.antibiogram import plot_antibiogram
-from amrjax.report.plots.canvas import MOST_STRATA
-from amrjax.report.plots.comparison import plot_comparison
-from amrjax.report.plots.coverage import plot_coverage, plot_density, plot_overview
-from amrjax.report.plots.mics import plot_cells, plot_mics
-from amrjax.report.plots.pairs import plot_pairs
-from amrjax.report.plots.pathogens import plot_pathogens, plot_uncovered
-from amrjax.report.plots.patterns import plot_patterns
-from amrjax.report.plots.traces import plot_traces
-from amrjax.report.plots.trends import plot_trends
-from amrjax.report.saving import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path, save_table
-from amrjax.report.tables import format_antibiogram, format_coverage
-from amrjax.report.text_table import TextTable
+Names load on first use. The plots import Matplotlib, so call them as ``report.plot_coverage``.
+"""
 
-__all__ = [
-    "MOST_STRATA",
-    "PLOT_SUFFIXES",
-    "TABLE_SUFFIXES",
-    "Context",
-    "TextTable",
-    "check_path",
-    "difference_interval",
-    "format_antibiogram",
-    "format_coverage",
-    "percent_interval",
-    "plot_antibiogram",
-    "plot_cells",
-    "plot_comparison",
-    "plot_coverage",
-    "plot_density",
-    "plot_mics",
-    "plot_overview",
-    "plot_pairs",
-    "plot_pathogens",
-    "plot_patterns",
-    "plot_traces",
-    "plot_trends",
-    "plot_uncovered",
-    "probability",
-    "save_table",
-]
+# ruff: noqa: F401
+
+from typing import TYPE_CHECKING
+
+from amrjax.lazy import exports
+
+_NAMES = {
+    "estimates": ["Context", "row_codes"],
+    "notes": ["Decimal", "Drug", "Note", "Notes", "note"],
+    "numbers": ["difference_interval", "percent_interval", "probability"],
+    "text": ["in_words"],
+    "html.coverage": ["antibiogram_section", "coverage_section"],
+    "html.document": ["render_report"],
+    "html.listings": ["Section"],
+    "html.mixture": ["screen_section"],
+    "plots.antibiogram": ["plot_antibiogram"],
+    "plots.canvas": ["MOST_STRATA"],
+    "plots.comparison": ["plot_comparison"],
+    "plots.coverage": ["plot_coverage", "plot_density", "plot_overview"],
+    "plots.mics": ["plot_cells", "plot_mics"],
+    "plots.pairs": ["plot_pairs"],
+    "plots.pathogens": ["plot_pathogens", "plot_uncovered"],
+    "plots.patterns": ["plot_patterns"],
+    "plots.traces": ["plot_traces"],
+    "plots.trends": ["plot_trends"],
+    "tables.guideline": ["format_antibiogram", "format_coverage"],
+    "tables.printing": ["Page", "Printable", "Printed"],
+    "tables.saving": ["PLOT_SUFFIXES", "TABLE_SUFFIXES", "check_path", "save_table", "table_bytes"],
+    "tables.text_table": ["TextTable"],
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES)
+
+if TYPE_CHECKING:  # the classes that others build, subclass and annotate with
+    from amrjax.report.estimates import Context
+    from amrjax.report.html.listings import Section
+    from amrjax.report.notes import Decimal, Drug, Note, Notes, note
+    from amrjax.report.tables.printing import Page, Printable, Printed
+    from amrjax.report.tables.text_table import TextTable

@@ -3,52 +3,48 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
-from amrjax.report.notes import Notes
+from amrjax.report.notes import Note, Notes
 from amrjax.report.numbers import Numbers
-from amrjax.report.text import distinct, visible
+from amrjax.report.text import distinct
+from amrjax.terminal import visible
 
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """What a reader must know about how a table was computed.
+    """What a reader must know about how a table was computed."""
 
-    Attributes
-    ----------
-    regimens : dict
-        The drug codes of each regimen as typed.
-    mass : float
-    side : {"two-sided", "left", "right"}
-        The interval's probability and side.
-    method : {"calibrated", "published"}
-    combine_si, only_all_tested, pooled : bool
-    minimum : int
-        The fewest tested isolates that get an estimate, if there is such a limit.
-    remarks : sequence of str
-        Further sentences for the caption, shown as they are.
-
-    Examples
-    --------
-    >>> Context(regimens={"MEM": ["MEM"]}, mass=0.9, side="left", method="published", combine_si=True).mass
-    0.9
-    """
-
-    regimens: Mapping[str, Sequence[str]]
-    mass: float
-    side: str
-    method: str
+    regimens: Mapping[str, Sequence[str]]  # the drug codes of each regimen as typed
+    mass: float  # the interval's probability
+    side: str  # "two-sided", "left" or "right"
+    method: str  # "calibrated" or "published"
     combine_si: bool
     only_all_tested: bool = False
     pooled: bool = False
-    minimum: int = 0
-    remarks: Sequence[Any] = ()
-    notes: Notes = field(default_factory=Notes)
+    minimum: int = 0  # the fewest tested isolates that get an estimate
+    by: Sequence[Hashable] | None = None  # the strata's columns, without an antibiogram's "organism"
+    remarks: Sequence[Note | str] = ()  # further sentences for the caption
+    notes: Notes = field(default_factory=Notes)  # what is behind the table's ``note`` column
+
+    def regimen_names(self, numbers: Numbers) -> dict[str, str]:
+        """Return the full name of each regimen as typed."""
+        names = (" + ".join(map(numbers.language.drug, drugs)) for drugs in self.regimens.values())
+        return dict(zip(self.regimens, distinct(names), strict=True))
+
+    def counting(self, numbers: Numbers) -> list[str]:
+        """Say which results and isolates counted."""
+        sentences = [numbers.language.say("i_covered" if self.combine_si else "i_not_covered")]
+        if self.only_all_tested:
+            sentences.append(numbers.language.say("only_all_tested"))
+        return sentences
+
+    def remark_texts(self, numbers: Numbers) -> list[str]:
+        return [remark if isinstance(remark, str) else remark.text(numbers) for remark in self.remarks]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +65,8 @@ class Estimates:
 
     @cached_property
     def by(self) -> list[Hashable]:
+        if (by := self.context.by) is not None:
+            return [*by, "organism"] if self.measure == "susceptible" else list(by)
         columns = self.table.columns.tolist()
         return columns[: columns.index("first" if self.measure == "difference" else "regimen")]
 
@@ -96,10 +94,7 @@ class Estimates:
 
     @cached_property
     def _regimens(self) -> tuple[np.ndarray, list[str]]:
-        drug, typed = self.numbers.language.drug, self.context.regimens
-        names = dict(
-            zip(typed, distinct(" + ".join(map(drug, each)) for each in typed.values()), strict=True)
-        )
+        names = self.context.regimen_names(self.numbers)
         if self.measure == "difference":
             pairs = zip(self.table["first"], self.table["second"], strict=True)
             texts = [self.say("versus", first=names[first], second=names[second]) for first, second in pairs]
@@ -130,7 +125,13 @@ class Estimates:
 
     @cached_property
     def notes(self) -> list[str]:
-        return self.table["note"].fillna("").tolist()
+        """Each row's notes, in the reader's language."""
+        return self.context.notes.translate(self.table["note"].fillna("").tolist(), self.numbers)
+
+    def footnotes(self, *, marked: bool = True) -> tuple[list[str], list[str]]:
+        """Return each row's marks, and the lines for a plot."""
+        english = self.table["note"].fillna("").tolist()
+        return self.context.notes.footnotes(english, self.numbers, marked=marked)
 
     def texts(self) -> list[str]:
         """Spell each estimate with its interval."""
@@ -146,20 +147,21 @@ class Estimates:
 
     def caption(self, *, interval: bool = True) -> str:
         """Say what the numbers are, and what counted as covered."""
-        context, say, classical = self.context, self.say, self.measure == "susceptible"
-        kind, mass = "confidence" if classical else "credible", f"{self.numbers.exact(context.mass)}%"
-        sentences = [
-            interval and say(kind, what=say(self.measure), mass=mass),
-            interval and context.side != "two-sided" and say(f"side_{context.side}"),
-            interval and classical and say("n_tested"),
-            context.minimum > 1 and say("minimum", n=self.numbers.count(context.minimum)),
-            say(context.method),
-            say("i_covered" if context.combine_si else "i_not_covered"),
-            context.only_all_tested and say("only_all_tested"),
-            context.pooled and say("pooled"),
-            *(each if isinstance(each, str) else each.text(self.numbers) for each in context.remarks),
-        ]
-        return " ".join(each for each in sentences if isinstance(each, str))
+        context, numbers, say = self.context, self.numbers, self.say
+        sentences = []
+        if interval:
+            kind = "confidence" if self.measure == "susceptible" else "credible"
+            sentences.append(say(kind, what=say(self.measure), mass=f"{numbers.exact(context.mass)}%"))
+            if context.side != "two-sided":
+                sentences.append(say(f"side_{context.side}"))
+            if self.measure == "susceptible":
+                sentences.append(say("n_tested"))
+        if context.minimum > 1:
+            sentences.append(say("minimum", n=numbers.count(context.minimum)))
+        sentences += [say(context.method), *context.counting(numbers)]
+        if context.pooled:
+            sentences.append(say("pooled"))
+        return " ".join([*sentences, *context.remark_texts(numbers)])
 
 
 def row_codes(table: pd.DataFrame, columns: Sequence[Hashable]) -> np.ndarray:

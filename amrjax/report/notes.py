@@ -1,6 +1,5 @@
-"""Notes on estimates, as numbered marks and footnotes."""
+"""Notes on estimates: kept as data, and shown in the reader's language as marks and footnotes."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -8,8 +7,7 @@ from typing import Any, NamedTuple
 from amrjax.report.numbers import Numbers
 
 MOST_FOOTNOTES = 10
-# A sentence's kind is what it says before its particulars, as in "Never tested (12% of isolates): ...".
-_KIND = re.compile(r"(?:^|(?<=\. ))([A-Z].*?)(?= \(|:|\. |\.?$)")
+_FULL_STOPS = ".。"
 
 
 class Note(NamedTuple):
@@ -20,6 +18,14 @@ class Note(NamedTuple):
 
     def text(self, numbers: Numbers) -> str:
         return numbers.language.say(self.term, **{name: _spell(x, numbers) for name, x in self.values})
+
+    def kind(self, numbers: Numbers) -> str:
+        """Say what the note is about, without its particulars, so that like notes can be counted."""
+        if self.term == "note_of_regimen":
+            return dict(self.values)["note"].kind(numbers)
+        if self.term == "note_withheld":  # plots count these on a line of their own
+            return ""
+        return numbers.language.texts.get(f"{self.term}_kind") or self.text(numbers)
 
 
 def note(term: str, **values: Any) -> Note:
@@ -41,66 +47,92 @@ class Drug(NamedTuple):
 
 
 def _spell(value: Any, numbers: Numbers) -> str:
-    match value:
-        case str():
-            return value
-        case Note():
-            return value.text(numbers)
-        case Decimal():
-            return numbers._local(format(value.value, value.spec))
-        case Drug():
-            return numbers.language.drug(value.code)
-        case tuple():
-            return ", ".join([_spell(item, numbers) for item in value])
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Note):
+        return value.text(numbers)
+    if isinstance(value, Decimal):
+        return numbers.decimal(value.value, value.spec)
+    if isinstance(value, Drug):
+        return numbers.language.drug(value.code)
+    if isinstance(value, tuple):
+        return ", ".join([item if isinstance(item, str) else _spell(item, numbers) for item in value])
     return numbers.count(value)
 
 
+def _sentences(notes: Iterable[Note], numbers: Numbers) -> str:
+    return " ".join([note.text(numbers) for note in notes])
+
+
 class Notes(dict[str, tuple[Note, ...]]):
-    """The notes behind each English text of a table's ``note`` column, to translate and to count."""
+    """The notes behind each English text of a table's ``note`` column. Any other text shows as it is."""
 
     def record(self, cells: Iterable[tuple[Note, ...]]) -> list[str]:
         """Keep each cell's notes, and return its English text."""
-        english, cells = Numbers.of("en", 1), list(cells)
-        texts = {cell: " ".join([each.text(english) for each in cell]) for cell in dict.fromkeys(cells)}
-        self.update({text: cell for cell, text in texts.items()})
-        return [texts[cell] for cell in cells]
+        english, texts = Numbers.of("en", 1), []
+        spelled: dict[tuple[Note, ...], str] = {}
+        for cell in cells:
+            if (text := spelled.get(cell)) is None:
+                text = spelled[cell] = _sentences(cell, english)
+                self[text] = cell
+            texts.append(text)
+        return texts
+
+    def translate(self, texts: Sequence[str], numbers: Numbers) -> list[str]:
+        """Return a table's English ``texts`` in the language of ``numbers``."""
+        if numbers.language.code == "en":
+            return list(texts)
+        translated = {text: _sentences(self[text], numbers) for text in set(texts) if text in self}
+        return [translated.get(text, text) for text in texts]
+
+    def footnotes(
+        self, texts: Sequence[str], numbers: Numbers, *, marked: bool = True
+    ) -> tuple[list[str], list[str]]:
+        """Return each estimate's marks, and few enough lines for a plot: many notes are counted by kind.
+
+        Where estimates are too small to be ``marked``, the lines have counts and no marks.
+        """
+        say, uses = numbers.language.say, Counter(filter(None, texts))
+        few = len(uses) <= MOST_FOOTNOTES
+        if few and marked:
+            shown = self.translate(texts, numbers)
+            mark = marks(shown)
+            return [mark.get(text, "") for text in shown], [f"{mark[text]} {text}" for text in mark]
+        if few:
+            kinds = {text: self.translate([text], numbers) for text in uses}
+        else:
+            kinds = self._commonest_kinds(uses, numbers)
+        counts = _count(kinds, uses)
+        mark, total, lines = marks(counts), numbers.count(len(texts)), []
+        for kind, n in counts.items():
+            line = say("note_count", note=kind.rstrip(_FULL_STOPS), n=numbers.count(n), total=total)
+            lines.append(f"{mark[kind]} {line}" if marked else line)
+        if not few:
+            lines.append(say("see_table"))
+        return ["".join(mark[kind] for kind in kinds.get(text, ())) for text in texts], lines
+
+    def _commonest_kinds(self, uses: Counter[str], numbers: Numbers) -> dict[str, list[str]]:
+        """Return the kinds of note in each text, with the rarest gathered as "Other notes"."""
+        kinds = {}
+        for text in uses:
+            said = [note.kind(numbers) for note in self[text]] if text in self else [text]
+            kinds[text] = list(filter(None, said))
+        common = dict(_count(kinds, uses).most_common(MOST_FOOTNOTES))
+        other = numbers.language.say("other_notes")
+        return {
+            text: list(dict.fromkeys(kind if kind in common else other for kind in kinds[text]))
+            for text in kinds
+        }
+
+
+def _count(kinds: dict[str, list[str]], uses: Counter[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, n in uses.items():
+        for kind in kinds[text]:
+            counts[kind] += n
+    return counts
 
 
 def marks(notes: Iterable[str]) -> dict[str, str]:
     """Give each distinct note its mark, ``[1]`` onwards."""
     return {note: f"[{i}]" for i, note in enumerate(dict.fromkeys(filter(None, notes)), start=1)}
-
-
-def split_footnotes(cells: Iterable[str]) -> list[str]:
-    """Return the distinct footnotes in cells of the form ``[1] text [2] text``."""
-    return list(
-        dict.fromkeys(each for cell in cells for each in re.split(r" (?=\[\d+\] )", cell) if each.strip())
-    )
-
-
-def footnotes(notes: Sequence[str], numbers: Numbers, *, marked: bool = True) -> tuple[list[str], list[str]]:
-    """Return each estimate's marks, and few enough lines for a plot: many notes are counted by kind.
-
-    Where estimates are too small to be ``marked``, the lines have counts and no marks.
-    """
-    say, own = numbers.language.say, marks(notes)
-    few = len(own) <= MOST_FOOTNOTES
-    if few and marked:
-        return [own.get(note, "") for note in notes], [f"{mark} {note}" for note, mark in own.items()]
-    kinds = {note: [note.removesuffix(".")] if few else _kinds(note) for note in own}
-    common = dict(Counter(kind for note in notes if note for kind in kinds[note]).most_common(MOST_FOOTNOTES))
-    for note, found in kinds.items():
-        kinds[note] = list(dict.fromkeys(kind if kind in common else say("other_notes") for kind in found))
-    counts = Counter(kind for note in notes if note for kind in kinds[note])
-    by_kind, total = marks(counts), numbers.count(len(notes))
-    lines = [
-        f"{by_kind[kind]} " * marked + say("note_count", note=kind, n=numbers.count(n), total=total)
-        for kind, n in counts.items()
-    ]
-    on_each = ["".join(by_kind[kind] for kind in kinds.get(note, ())) for note in notes]
-    return on_each, lines if few else [*lines, say("see_table")]
-
-
-def _kinds(note: str) -> list[str]:
-    # Plots count what is withheld on a line of its own.
-    return _KIND.findall(note.removeprefix("No estimate. ")) or [note]

@@ -21,11 +21,12 @@ class Numbers:
     def of(cls, language: str, digits: int) -> "Numbers":
         return cls(find_language(language), whole_number("digits", digits, 0, 6))
 
-    def _local(self, text: str) -> str:
-        return text.replace(".", self.language.texts["decimal_mark"])
+    def decimal(self, value: float, spec: str) -> str:
+        """Format a number, with the language's decimal mark."""
+        return format(value, spec).replace(".", self.language.texts["decimal_mark"])
 
     def _fixed(self, share: float, sign: str = "") -> str:
-        return self._local(f"{100 * share:{sign}.{self.digits}f}")
+        return self.decimal(100 * share, f"{sign}.{self.digits}f")
 
     @property
     def _step(self) -> float:
@@ -33,11 +34,11 @@ class Numbers:
 
     def exact(self, share: float) -> str:
         """Spell a setting, such as 0.975, as a percentage without its sign or spare zeros."""
-        return self._local(f"{100 * share:.10g}")
+        return self.decimal(100 * share, ".10g")
 
     def count(self, n: int) -> str:
         """Group thousands by a space where a comma would read as the decimal mark."""
-        return f"{n:,.0f}".replace(",", "," if self._local(".") == "." else "\xa0")
+        return f"{n:,.0f}".replace(",", "," if self.language.texts["decimal_mark"] == "." else "\xa0")
 
     def percent(self, share: float, *, simulated: bool = False) -> str:
         """Spell ``76.8%``. A ``simulated`` probability of 0 or 1 only means that no draw disagreed."""
@@ -78,7 +79,7 @@ class Numbers:
         return f"{self.points(difference)} ({self.span(lower, upper)})"
 
 
-def percent_interval(estimates: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
+def percent_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
     """Spell shares with their intervals.
 
     Examples
@@ -87,12 +88,10 @@ def percent_interval(estimates: Iterable[float], lower: Iterable[float], upper: 
     ['76.8% (74.7-79.0%)', '>99.9% (99.8-100.0%)', 'no estimate']
     """
     spell = Numbers.of("en", 1).interval
-    return [spell(*each) for each in zip(estimates, lower, upper, strict=True)]
+    return [spell(*each) for each in zip(values, lower, upper, strict=True)]
 
 
-def difference_interval(
-    differences: Iterable[float], lower: Iterable[float], upper: Iterable[float]
-) -> list[str]:
+def difference_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
     """Spell differences between shares in percentage points, with their intervals.
 
     Examples
@@ -101,7 +100,7 @@ def difference_interval(
     ['+3.2 (-1.0 to +7.4)']
     """
     spell = Numbers.of("en", 1).difference
-    return [spell(*each) for each in zip(differences, lower, upper, strict=True)]
+    return [spell(*each) for each in zip(values, lower, upper, strict=True)]
 
 
 def probability(values: Iterable[float]) -> list[str]:

@@ -2,17 +2,26 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from amrjax.report import Context
+from amrjax.report import Context, Decimal, Drug, Notes, note
 
 REGIMENS = {"AMC": ["AMC"], "amc+gen": ["AMC", "GEN"]}
-UNTESTED = "Never tested (22% of isolates): Enterococcus faecium."
-SELECTIVE = "Selective testing: whether gentamicin was tested depends on amoxicillin/clavulanic acid."
-WITHHELD = "No estimate. Never tested (90% of isolates): Escherichia coli."
+NOTES = Notes()
+UNTESTED, SELECTIVE, WITHHELD = NOTES.record(
+    [
+        (note("note_untested", share=Decimal(0.22, ".0%"), organisms=("Enterococcus faecium",)),),
+        (note("note_selective", agent=Drug("GEN"), trigger=Drug("AMC")),),
+        (
+            note("note_withheld"),
+            note("note_untested", share=Decimal(0.9, ".0%"), organisms="Escherichia coli"),
+        ),
+    ]
+)
 
 
 @pytest.fixture
 def context():
-    return Context(regimens=REGIMENS, mass=0.95, side="two-sided", method="calibrated", combine_si=True)
+    options = {"mass": 0.95, "side": "two-sided", "method": "calibrated", "combine_si": True}
+    return Context(regimens=REGIMENS, notes=Notes(NOTES), **options)
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def test_labels_stay_text_in_html_markdown_and_notebooks(wide, awkward):
     rendered = MarkdownIt().enable("table").render(wide.to_markdown())
     for page in (wide.to_html(), wide._repr_html_(), rendered):
         assert {*awkward, "=A1<i>", "76,8% (74,7-79,0%) [1]"} <= set(html_cells(page))
-        assert "[2] Selective testing" in page
+        assert "[2] Tests sélectifs" in page
         assert "Méthode calibrée" in page
     assert r"\$x\^\$" in wide.to_markdown()
     assert wide._repr_html_().startswith('<div class="tex2jax_ignore mathjax_ignore">')
@@ -64,7 +64,7 @@ def test_a_workbooks_own_formulas_are_left_alone(wide, tmp_path):
 def test_chosen_rows_keep_their_notes_and_their_safety(wide):
     text = wide.iloc[[1]].sort_values("Isolats").copy().to_csv()
     assert "'=1+1" in text
-    assert "[3] No estimate" in text
+    assert "[3] Pas d'estimation" in text
     assert "Méthode calibrée" in text
     assert "[1]" not in wide.iloc[[1]].to_markdown()
 
@@ -86,7 +86,7 @@ def test_notes_and_caption_survive_every_format(wide, tmp_path, suffix):
         text = (
             str([cell.value for cell in excel_cells(path)]) if suffix == ".xlsx" else path.read_text("utf-8")
         )
-    for part in ("76,8% (74,7-79,0%) [1]", "[1] Never tested (22% of isolates)", "crédibilité à 95%"):
+    for part in ("76,8% (74,7-79,0%) [1]", "[1] Jamais testé (22% des isolats)", "crédibilité à 95%"):
         assert part in text
 
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from amrjax import InputError, InputWarning, report
+from amrjax.report import Decimal, note
 from amrjax.report.plots import figure as fonts
 
 KINDS = ["coverage", "overview", "density", "pathogens", "uncovered", "comparison", "antibiogram"]
@@ -72,9 +73,12 @@ def test_a_plot_with_no_estimate_at_all_is_blank_and_says_so(plot, coverage, kin
 
 
 @pytest.mark.parametrize("kind", ["coverage", "comparison", "antibiogram"])
-def test_thousands_of_strata_fit_a_page_with_their_notes_counted(plot, coverage, kind):
+def test_thousands_of_strata_fit_a_page_with_their_notes_counted(plot, coverage, context, kind):
     table = coverage(range(2000))
-    table.loc[100:399, "note"] = [f"Never tested (20% of isolates): Species {i}." for i in range(300)]
+    cells = [
+        (note("note_untested", share=Decimal(0.2, ".0%"), organisms=f"Species {i}"),) for i in range(300)
+    ]
+    table.loc[100:399, "note"] = context.notes.record(cells)
     figure = plot(kind, table)
     assert_nothing_is_cut_off(figure)
     assert max(figure.get_size_inches()) < 11
@@ -173,7 +177,8 @@ def test_a_plot_shows_in_a_notebook_and_saves_as_vectors(plot, coverage):
 def test_heavy_libraries_load_only_when_used():
     script = """
 import sys
-from amrjax.report import examples, format_coverage, plot_coverage
+from amrjax.report import format_coverage, plot_coverage
+import amrjax.report.examples as examples
 format_coverage(examples.COVERAGE, examples.CONTEXT).to_markdown()
 print(*(name in sys.modules for name in ("jax", "matplotlib", "openpyxl")))
 plot_coverage(examples.COVERAGE, examples.CONTEXT)

@@ -2,9 +2,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from amrjax.report import format_coverage
-from amrjax.report.printing import Page
-from amrjax.report.text import width, wrap
+from amrjax.report import Page, format_coverage
+from amrjax.terminal import width, wrap
 
 
 def page(labels, notes=None, length=None):

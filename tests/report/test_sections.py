@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from amrjax.report.mixture_sections import screen_section
+from amrjax.report import screen_section
 
 DRUGS = {"organism": "E. coli", "drug_1": "AMP", "drug_2": "CHL", "drug_3": "GEN"}
 VERDICT = {"status": "ok", "reason": "", "note": ""}

@@ -9,8 +9,7 @@ from amrjax.batch.kinds.base import Counts, Kind, Shared
 from amrjax.coverage.classical import antibiogram, check_minimum
 from amrjax.coverage.interval import Interval
 from amrjax.coverage.outcomes import Rules
-from amrjax.report.estimates import row_codes
-from amrjax.report.sections import antibiogram_section
+from amrjax.report import antibiogram_section, row_codes
 
 
 class AntibiogramKind(Kind):

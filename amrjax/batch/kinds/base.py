@@ -16,7 +16,7 @@ from amrjax.batch.shards import Work
 from amrjax.errors import InputError
 from amrjax.isolates.filters import Filter
 from amrjax.isolates.values import plain
-from amrjax.report.listings import Section
+from amrjax.report import Section
 
 # No dot, which leaves "name.part" free for further tables, and none of Windows's devices.
 _NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]*\w)?")

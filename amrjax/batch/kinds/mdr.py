@@ -20,7 +20,7 @@ from amrjax.mixture.outcome import Outcome
 from amrjax.mixture.screen import Screen
 from amrjax.mixture.screening import Screening, check_screen, screen_mdr, screen_settings
 from amrjax.mixture.sharing import ACCELERATOR_BATCH, Task, fit_all
-from amrjax.report.mixture_sections import screen_section
+from amrjax.report import screen_section
 from amrjax.runtime.devices import Device
 
 _SHARD_FITS = 16  # on a CPU: some seconds of work, and chains enough for 64 cores

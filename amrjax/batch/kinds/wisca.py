@@ -21,7 +21,7 @@ from amrjax.coverage.outcomes import Rules
 from amrjax.coverage.result import Coverage
 from amrjax.coverage.simulate.engine import WORTH_AN_ACCELERATOR, Simulation
 from amrjax.errors import InputError
-from amrjax.report.sections import coverage_section
+from amrjax.report import coverage_section
 from amrjax.runtime.devices import Device
 
 _SHARD_DRAWS = 10_000_000  # strata x regimens x simulations on a CPU: a second or so of work

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
 from amrjax.report.plots.grid import MOST_GRID_ROWS, draw_grid, estimate_grid
 
@@ -50,7 +49,7 @@ def _choose(estimates: Estimates, known: np.ndarray, sizes: np.ndarray) -> tuple
 
 def _across_strata(estimates: Estimates) -> "Figure":
     numbers, (organism, names) = estimates.numbers, pd.factorize(estimates.table["organism"])
-    marks, notes = footnotes(estimates.notes, numbers)
+    marks, notes = estimates.footnotes()
     rows = pd.DataFrame({"share": estimates.values[0], "mark": marks})
     shares = np.full((len(names), len(estimates.regimens)), np.nan)
     cells = np.full(shares.shape, "", object)

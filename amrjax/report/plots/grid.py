@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from amrjax.report.estimates import Estimates
-from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
 from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit, inches
 
@@ -22,7 +21,7 @@ def estimate_grid(
 ) -> "Figure":
     """Draw the estimates of the strata ``shown``, with their intervals and notes."""
     numbers = estimates.numbers
-    marks, notes = footnotes(estimates.notes, numbers)
+    marks, notes = estimates.footnotes()
     tested = (
         [f"n={numbers.count(n)}" for n in estimates.table["n_tested"]]
         if estimates.measure == "susceptible"

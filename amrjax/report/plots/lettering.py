@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from amrjax.report.text import width, wrap
+from amrjax.terminal import width, wrap
 
 SIZE, SMALL = 9, 8  # points
 LINE = 0.16  # inches, at SIZE

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.reference import drug_name
-from amrjax.report.notes import footnotes
+from amrjax.report.notes import Notes
 from amrjax.report.numbers import Numbers
 from amrjax.report.plots import canvas
 from amrjax.report.plots.canvas import MOST_PANELS
@@ -36,7 +36,7 @@ _SYMBOLS: dict[str, dict[str, Any]] = {
 }
 
 
-def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable]) -> "Figure":
+def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable], *, notes: Notes | None = None) -> "Figure":
     """Plot rho below the diagonal and phi above it, for up to 40 drugs in each of up to 12 groups.
 
     Parameters
@@ -66,7 +66,7 @@ def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable]) -> "Figure":
     if (most := max(map(len, present))) > _MOST_DRUGS:
         raise InputError(f"This plot shows up to {_MOST_DRUGS} drugs, not {most}. Screen fewer, with drugs=.")
     written = most <= _MOST_WRITTEN
-    cells, footer = _cells(table, group, pairs, written)
+    cells, footer = _cells(table, group, pairs, notes or Notes(), written)
 
     labels = np.array([fit(name, 2.3, most_lines=1)[0] for name in distinct(map(drug_name, drugs))])
     side, margin = max(most * (0.44 if written else 0.19), 2.2), inches(labels) + 0.2
@@ -93,7 +93,7 @@ def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable]) -> "Figure":
 
 
 def _cells(
-    table: pd.DataFrame, group: np.ndarray, pairs: np.ndarray, written: bool
+    table: pd.DataFrame, group: np.ndarray, pairs: np.ndarray, notes: Notes, written: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return a row for each estimate, with its place in the heatmap, and the footnotes."""
     parts, (early, late) = [], np.sort(pairs).T
@@ -102,7 +102,7 @@ def _cells(
         clear, note = (lower > 0) | (upper < 0), explain(table, np.isnan(value))
         parts.append({"group": group, "x": x, "y": y, "value": value, "clear": clear, "note": note})
     cells = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
-    cells["mark"], lines = footnotes(cells["note"].tolist(), Numbers.of("en", 1), marked=written)
+    cells["mark"], lines = notes.footnotes(cells["note"].tolist(), Numbers.of("en", 1), marked=written)
     return cells, [*count_withheld(cells["value"].isna().to_numpy(), "Blank with a cross"), *lines]
 
 

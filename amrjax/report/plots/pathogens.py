@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from amrjax.report.estimates import Context, Estimates, row_codes
-from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
 from amrjax.report.plots.canvas import GREY, PALETTE
 from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit
@@ -112,7 +111,7 @@ def plot_pathogens(
     columns = min(each if each > 1 else len(table), _MOST_ACROSS)
     place = estimates.stratum * (-(-each // columns) * columns if each > 1 else 1) + estimates.regimen
     figure, grid = canvas.panels(place.max() // columns + 1, columns)
-    marks, notes = footnotes(estimates.notes, estimates.numbers)
+    marks, notes = estimates.footnotes()
     widest, title_lines = 1.08 * found["incidence"].max() if len(found) else 1.0, 0
     for row, text in enumerate(estimates.texts()):
         axes, stratum = grid.flat[place[row]], estimates.strata[estimates.stratum[row]]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from amrjax.report.estimates import Estimates
-from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
 from amrjax.report.plots.canvas import BLUE, RED
 from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, SMALL, fit
@@ -55,7 +54,7 @@ def ranked(estimates: Estimates, *, margin: float | None = None, remarks: Sequen
     grid[0, 0].set_ylim(canvas.limits(estimates.informative, margin))
     order_text = say("ranked", n=estimates.numbers.count(len(estimates.firsts)))
     title = f"{estimates.regimens[0] if count == 1 else say(estimates.measure)}. {order_text}"
-    notes = footnotes(estimates.notes, estimates.numbers, marked=False)[1]
+    notes = estimates.footnotes(marked=False)[1]
     height = (2.7 if count > 1 else 3.5) + LINE * (max(map(len, titles)) + longest_list)
     footer = [*canvas.withheld(estimates), *notes, *remarks, estimates.caption()]
     return canvas.frame(figure, (panel_width * columns, height * rows), title, footer, legend)

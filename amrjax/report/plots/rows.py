@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from amrjax.report.estimates import Estimates
-from amrjax.report.notes import footnotes
 from amrjax.report.plots import canvas
 from amrjax.report.plots.canvas import BLUE, RED
 from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit, inches
@@ -42,7 +41,7 @@ class Rows:
         self.figure, grid = canvas.panels()
         self.axes = axes = grid[0, 0]
         self.colors = np.array([RED if note else BLUE for note in estimates.notes])
-        marks, self._footnotes = footnotes(estimates.notes, estimates.numbers)
+        marks, self._footnotes = estimates.footnotes()
         numbers = [f"{text} {mark}".rstrip() for text, mark in zip(estimates.texts(), marks, strict=True)]
         if named:
             numbers = [f"{estimates.say(estimates.measure)}: {text}" for text in numbers]

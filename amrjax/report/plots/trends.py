@@ -9,7 +9,7 @@ import pandas as pd
 from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
 from amrjax.report import screens
-from amrjax.report.notes import footnotes
+from amrjax.report.notes import Notes
 from amrjax.report.numbers import Numbers
 from amrjax.report.plots import canvas
 from amrjax.report.plots.canvas import BLUE, RED
@@ -23,7 +23,13 @@ _ALERT = "#FBE3D0"
 
 
 def plot_trends(
-    table: pd.DataFrame, by: Sequence[Hashable], period: Hashable, *, parameter: str, alerts: np.ndarray
+    table: pd.DataFrame,
+    by: Sequence[Hashable],
+    period: Hashable,
+    *,
+    parameter: str,
+    alerts: np.ndarray,
+    notes: Notes | None = None,
 ) -> "Figure":
     """Plot an estimate and its interval over the periods, in a panel for each pair and group.
 
@@ -63,8 +69,8 @@ def plot_trends(
     values, (x, periods) = screens.estimates(table, parameter), _periods(table[period], series)
     chosen, footer = _choose(series, values[0], alerts)
     shown, blank, share = np.isin(series, chosen), np.isnan(values[0]), parameter in screens.SHARES
-    notes = np.array(screens.explain(table, blank), object)
-    noted = ~blank & (notes != "")
+    texts = np.array(screens.explain(table, blank), object)
+    noted = ~blank & (texts != "")
 
     across = 2 if len(chosen) == 4 else min(len(chosen), 3)
     figure, panels, down = canvas.small_panels(len(chosen), across, sharey=not share)
@@ -91,7 +97,7 @@ def plot_trends(
     if alerts.any():
         legend["Alert: differs from the period before"] = Patch(facecolor=_ALERT, edgecolor=RED)
     footer += screens.count_withheld(blank[shown], "Gap with a cross")
-    footer += footnotes(notes[shown].tolist(), Numbers.of("en", 1), marked=False)[1]
+    footer += (notes or Notes()).footnotes(texts[shown].tolist(), Numbers.of("en", 1), marked=False)[1]
     footer += [f"Left out, having no period: {(~dated).sum():,} rows."] * (not dated.all())
     footer.append(
         screens.MEANINGS[parameter] + " Each panel has its own scale." * (share and len(chosen) > 1)

@@ -7,8 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from amrjax.errors import counted
-from amrjax.report.listings import Section
-from amrjax.report.text import in_words, visible
+from amrjax.report.html.listings import Section
+from amrjax.report.text import in_words
+from amrjax.terminal import visible
 
 _MOST_LINES = 40  # of files, warnings or failures; run.json has them all
 
@@ -16,7 +17,7 @@ _MOST_LINES = 40  # of files, warnings or failures; run.json has them all
 @cache
 def _template() -> Template:
     templates = Environment(
-        loader=PackageLoader("amrjax.report"),
+        loader=PackageLoader("amrjax.report.html"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from amrjax.report.text import visible
+from amrjax.terminal import visible
 
 MOST_CELLS = 300_000  # in one listing: 30,000 strata of ten regimens
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")

@@ -5,8 +5,9 @@ import pandas as pd
 from amrjax.report.estimates import Context, Estimates
 from amrjax.report.notes import marks
 from amrjax.report.numbers import Numbers
-from amrjax.report.text import distinct, visible
-from amrjax.report.text_table import TextTable
+from amrjax.report.tables.text_table import TextTable
+from amrjax.report.text import distinct
+from amrjax.terminal import visible
 
 
 def format_coverage(

@@ -7,10 +7,10 @@ import pandas as pd
 
 from amrjax.errors import counted
 from amrjax.isolates.strata import label_text
-from amrjax.report.listings import MOST_CELLS, Listing, Row, Section
+from amrjax.report.html.listings import MOST_CELLS, Listing, Row, Section
 from amrjax.report.numbers import Numbers
 from amrjax.report.screens import SHARES, correlation, drugs_in
-from amrjax.report.text import visible
+from amrjax.terminal import visible
 
 _MEASURES = {
     "joint_upper": "Share with raised MICs to both",

@@ -10,8 +10,8 @@ import pandas as pd
 
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
-from amrjax.report import markup
-from amrjax.report.text_table import TextTable, has_labels
+from amrjax.report.tables import markup
+from amrjax.report.tables.text_table import TextTable, has_labels
 
 
 def _delimited(table: TextTable, separator: str) -> bytes:

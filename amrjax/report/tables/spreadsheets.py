@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from amrjax.errors import InputError
-from amrjax.report.text import visible, width
+from amrjax.terminal import visible, width
 
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
 _NUMBER = re.compile(r"\s*[-+]\d+([.,]\d+)?([eE][-+]?\d+)?%?\s*")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrjax.errors import counted
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.listings import MOST_CELLS, Listing, Row, Section, Spread
+from amrjax.report.html.listings import MOST_CELLS, Listing, Row, Section, Spread
 from amrjax.report.numbers import Numbers, probability
 from amrjax.report.text import in_words
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from amrjax.isolates.strata import label_text
-from amrjax.report.text import visible, width
+from amrjax.terminal import visible, width
 
 # Notebooks would otherwise typeset whatever stands between two dollar signs.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"

@@ -1,14 +1,15 @@
 """A DataFrame whose exports keep its notes, and keep its text as text."""
 
+import re
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from amrjax.report import markup, spreadsheets
-from amrjax.report.notes import split_footnotes
-from amrjax.report.printing import ROWS_SHOWN, Page
+from amrjax.report.tables import markup, spreadsheets
+from amrjax.report.tables.printing import ROWS_SHOWN, Page
 from amrjax.report.text import distinct
 
 
@@ -100,6 +101,13 @@ class TextTable(pd.DataFrame):
         """Write an Excel sheet in which no text is a formula."""
         plain, options = self._captioned(options)
         spreadsheets.write_excel(plain, excel_writer, **options)
+
+
+def split_footnotes(cells: Iterable[str]) -> list[str]:
+    """Return the distinct footnotes in cells of the form ``[1] text [2] text``."""
+    return list(
+        dict.fromkeys(each for cell in cells for each in re.split(r" (?=\[\d+\] )", cell) if each.strip())
+    )
 
 
 def has_labels(index: pd.Index) -> bool:

@@ -1,0 +1,1 @@
+"""A batch run's report: one HTML page, with a section for each analysis."""

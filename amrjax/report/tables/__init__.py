@@ -1,0 +1,1 @@
+"""Tables for terminals, notebooks, documents and spreadsheets."""

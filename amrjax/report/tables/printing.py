@@ -1,0 +1,98 @@
+"""One layout of a result, for the terminal and for notebooks."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from amrjax.isolates.strata import label_text
+from amrjax.report.estimates import Context
+from amrjax.report.notes import marks
+from amrjax.report.numbers import Numbers, difference_interval, percent_interval, probability
+from amrjax.report.tables import markup
+from amrjax.terminal import table_text, visible, wrap
+
+ROWS_SHOWN = 60
+_LINE = 100
+_SIDES = {"two-sided": "intervals", "left": "lower bounds", "right": "upper bounds"}
+
+
+@dataclass(frozen=True)
+class Page:
+    """The first rows of a table of ``length`` rows, with a note for each and remarks on the whole.
+
+    If ``leading`` columns name the rows, a table too wide for a terminal goes on below, repeating them.
+    """
+
+    title: str
+    rows: pd.DataFrame
+    notes: list[str]
+    remarks: list[str]
+    length: int
+    leading: int = 0
+
+    def _parts(self) -> tuple[pd.DataFrame, list[str]]:
+        """Return the cells as text, and the lines below them."""
+        cells = markup.texts(self.rows, lambda cell: visible(label_text(cell)))
+        if mark := marks(self.notes):
+            on_rows = [mark.get(note, "") for note in self.notes]
+            cells.insert(cells.shape[1], "note", on_rows, allow_duplicates=True)
+        more = self.length - len(self.rows)
+        below = [f"... and {more:,} more {'row' if more == 1 else 'rows'}."] if more else []
+        return cells, [*below, *(f"{mark[note]} {note}" for note in mark), *self.remarks]
+
+    def text(self) -> str:
+        cells, below = self._parts()
+        title = "\n".join(wrap(self.title, _LINE))
+        footer = "\n".join(line for remark in below for line in wrap(remark, _LINE, indent="    "))
+        return "\n\n".join(filter(None, [title, table_text(cells, leading=self.leading), footer]))
+
+    def html(self) -> str:
+        cells, below = self._parts()
+        return markup.html(cells, title=self.title, below=below)
+
+
+class Printable:
+    """A result that lays itself out as a `Page`."""
+
+    def _page(self, rows: int | None) -> Page:
+        raise NotImplementedError
+
+    def to_string(self) -> str:
+        """Return the printed form, with every row."""
+        return self._page(None).text()
+
+    def __repr__(self) -> str:
+        return self._page(ROWS_SHOWN).text()
+
+    def _repr_html_(self) -> str:
+        return self._page(ROWS_SHOWN).html()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Printed(Printable):
+    """A long table of estimates, under the drugs' full names and with how isolates were counted."""
+
+    title: str
+    table: pd.DataFrame
+    measure: str
+    context: Context
+
+    def _page(self, rows: int | None) -> Page:
+        table, context, numbers = self.table.iloc[:rows], self.context, Numbers.of("en", 1)
+        if self.measure == "difference":
+            regimen_columns, spell = ["first", "second"], difference_interval
+        else:
+            regimen_columns, spell = ["regimen"], percent_interval
+        shown = pd.DataFrame(table.loc[:, : regimen_columns[-1]], copy=True)
+        for column in regimen_columns:
+            shown[column] = table[column].map(context.regimen_names(numbers))
+        shown[self.measure] = spell(table[self.measure], table["lower"], table["upper"])
+        for column in table.columns.drop(shown.columns):
+            if str(column).startswith("p_"):
+                shown[column] = probability(table[column])
+            elif column in ("n", "n_tested"):
+                shown[column] = table[column]
+        method = f"{context.method} method, pooled" if context.pooled else f"{context.method} method"
+        title = f"{self.title}, {method}, with {100 * context.mass:g}% {_SIDES[context.side]}"
+        remarks = [*context.counting(numbers), *context.remark_texts(numbers)]
+        return Page(title, shown, table["note"].tolist(), remarks, len(self.table))
