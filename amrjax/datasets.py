@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrjax import options
 from amrjax.isolates import read
-from amrjax.isolates.io.results import CATEGORY_DTYPE
+from amrjax.isolates.table import CATEGORY_DTYPE
 from amrjax.reference import expected_resistance
 
 _DRUGS = ["AMC", "TZP", "CRO", "MEM", "CIP", "GEN", "TOB", "VAN"]

@@ -3,11 +3,14 @@
 import inspect
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from numbers import Number
 from pathlib import Path
+from string import Formatter
 
+WITHHELD = "(withheld)"
 _MOST_NAMED = 5
 
 
@@ -15,18 +18,72 @@ class InputError(ValueError):
     """Bad input. The message names the column, row or value, and says what to do."""
 
 
+class Name(str):
+    """Text that identifies nobody, such as a header, a file's name or a drug's code."""
+
+
+class Finding:
+    """One line of a warning: a ``template`` in our own literal words, and the values of its fields.
+
+    Numbers and each `Name` are public, and ``{field!r}`` quotes a name. Any other value is taken for a cell
+    of the user's data, which may hold anything. A value may also be a finding, or a list of values.
+
+    Examples
+    --------
+    >>> words = "{n:,} rows of {name!r} say {cells}."
+    >>> finding = Finding(words, n=1200, name=Name("GEN"), cells=["Ann", "?"])
+    >>> print(finding)
+    1,200 rows of 'GEN' say 'Ann', '?'.
+    >>> print(finding.text(withhold=True))
+    1,200 rows of 'GEN' say (withheld), (withheld).
+    """
+
+    def __init__(self, template: str, /, **values: object) -> None:
+        self.template, self.values = template, values
+
+    def __str__(self) -> str:
+        return self.text(withhold=False)
+
+    def text(self, *, withhold: bool) -> str:
+        """Fill in the template, with or without the cells."""
+        words = []
+        for literal, field, spec, conversion in Formatter().parse(self.template):
+            words.append(literal)
+            if field is not None:
+                words.append(_spell(self.values[field], spec or "", conversion == "r", withhold))
+        return "".join(words)
+
+
+def _spell(value: object, spec: str, quoted: bool, withhold: bool) -> str:
+    match value:
+        case Finding():
+            return value.text(withhold=withhold)
+        case list() | tuple():
+            return some([_spell(item, spec, quoted, withhold) for item in value])
+        case Name():
+            return repr(value) if quoted else value
+        case Number():
+            return format(value, spec)
+    return WITHHELD if withhold else repr(str(value))
+
+
 class InputWarning(UserWarning):
     """Part of the input was not understood or was left out. The message counts it."""
 
+    findings: Sequence[Finding] = ()
 
-def warn(lines: list[str]) -> None:
-    """Give one warning for all of ``lines``, if there are any, from the line that called amrjax."""
-    if not lines:
+
+def warn(findings: Sequence[Finding | str]) -> None:
+    """Give one warning for all ``findings``, if there are any, from the line that called amrjax."""
+    if not findings:
         return
+    warning = InputWarning("\n".join(map(str, findings)))
+    # A line of plain text may quote anything, so all of it counts as a cell.
+    warning.findings = [Finding("{line}", line=line) if isinstance(line, str) else line for line in findings]
     package, frame, level = f"{Path(__file__).parent}{os.sep}", inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn("\n".join(lines), InputWarning, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)
 
 
 @contextmanager
@@ -45,9 +102,9 @@ def suggest(name: object, known: Iterable[object]) -> str:
     return f" Did you mean {' or '.join(repr(spelled[each]) for each in near)}?" if near else ""
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> Name:
     """``"1 row"`` or ``"1,200 rows"``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return Name(f"1 {noun}" if count == 1 else f"{count:,} {noun}s")
 
 
 def some(items: list[str]) -> str:

@@ -4,24 +4,22 @@ import os
 import tomllib
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from amrjax import options
 from amrjax.batch import keys
 from amrjax.batch.inputs import Inputs
 from amrjax.batch.kinds import KINDS, Kind, Shared
-from amrjax.batch.privacy import WITHHELD, Privacy
-from amrjax.errors import InputError, within
-from amrjax.isolates import drop_contaminants, first_isolates, interpret
-from amrjax.isolates.breakpoints import read_breakpoints, site_parts
-from amrjax.isolates.choosing import Selection
+from amrjax.batch.privacy import Privacy
+from amrjax.datasets import EXAMPLES
+from amrjax.errors import WITHHELD, InputError, within
 from amrjax.isolates.filters import Filter
-from amrjax.isolates.periods import add_periods
-from amrjax.isolates.selection import METHODS
+from amrjax.isolates.io.layouts import NAMED_ROLES
+from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates, Periods
+from amrjax.isolates.selection import Selection
+from amrjax.isolates.values import plain
 
 _TOP = {
     "output": keys.REQUIRED,
@@ -43,7 +41,7 @@ class Config:
     inputs: Inputs
     filters: tuple[Filter, ...]
     selection: Selection
-    periods: dict[str, Any] | None
+    periods: Periods | None
     analyses: list[Kind]
     columns: dict[str, str]  # those that the shared steps need, and the key that asks for each
     echo: dict[str, Any]
@@ -67,7 +65,7 @@ def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
 
 def _checked(given: dict[str, Any], base: Path) -> Config:
     top = keys.filled(given, _TOP)
-    inputs = Inputs.of(top, base)
+    inputs = _inputs(top, base)
     privacy = Privacy(inputs.columns, inputs.rename)
     shared = Shared(base, options.random_seed(top["seed"]), privacy, frozenset(_TOP))
     analyses = _analyses(given, shared)
@@ -75,12 +73,11 @@ def _checked(given: dict[str, Any], base: Path) -> Config:
         raise InputError("The key 'input' is missing.")
     filters = shared.filters(top["filter"])
     columns = {each.column: "filter" for each in filters}
-    selection = _selection(top, shared, columns)
-    periods = _step("periods", top["periods"], add_periods, "column")
-    if periods is not None:
-        with within("periods"):
-            columns[keys.text("column", periods["column"])] = "periods"
-            add_periods(_PROBE, years=periods["years"], starts=periods["starts"])
+    selection = _selection(top, shared)
+    with within("breakpoints"):
+        columns |= selection.needed_columns()
+    if periods := _step("periods", top["periods"], Periods, "column"):
+        columns[keys.text("column", periods.column)] = "periods"
     return Config(
         keys.text("title", top["title"]),
         shared.path("output", top["output"]).resolve(),
@@ -93,6 +90,34 @@ def _checked(given: dict[str, Any], base: Path) -> Config:
         analyses,
         columns,
         _echo(given, privacy),
+    )
+
+
+def _inputs(top: Mapping[str, Any], base: Path) -> Inputs:
+    source, example = top["input"], None
+    if isinstance(source, dict):
+        with within("input"):
+            make = EXAMPLES[options.choice("example", source.get("example"), EXAMPLES)]
+            arguments = keys.filled(source, {"example": keys.REQUIRED, **keys.defaults_of(make)})
+        del arguments["example"]
+        source, example = None, lambda: make(**arguments)
+    columns, rename = (
+        {old: keys.text(f"{key}.{old}", new) for old, new in keys.table(key, top[key]).items()}
+        for key in ("columns", "rename")
+    )
+    if roles := [new for new in rename.values() if plain(new) in NAMED_ROLES]:
+        raise InputError(f"Say which column is the {roles[0]} under columns, not under rename.")
+    if source == []:
+        raise InputError("input lists no file.")
+    return Inputs(
+        base,
+        keys.texts("input", source),
+        example,
+        columns,
+        keys.table("aliases", top["aliases"]),
+        rename,
+        None if top["dayfirst"] is None else options.flag("dayfirst", top["dayfirst"]),
+        None if top["sheet"] is None else keys.text("sheet", top["sheet"]),
     )
 
 
@@ -113,42 +138,23 @@ def _analyses(given: dict[str, Any], shared: Shared) -> list[Kind]:
     return list(found.values())
 
 
-# Each step checks its own options, so one isolate finds a fault before millions are read.
-_PROBE = pd.DataFrame({"organism": ["E. coli"], "patient": "A", "date": "2024-01-31", "AMC": "S"})
-
-
-def _step(key: str, given: Any, function: Any, main: str) -> dict[str, Any] | None:
+def _step(key: str, given: Any, step: type[options.Options], main: str) -> Any:
     """Return a step's options. ``true`` stands for its defaults, and a bare value for the ``main`` one."""
     if given is None or given is False:
         return None
     with within(key):
         given = {} if given is True else given if isinstance(given, dict) else {main: given}
-        defaults = keys.defaults_of(function, without=["isolates"])
-        if function is interpret:
-            defaults = {"file": defaults.pop("breakpoints"), **defaults}
-        return keys.filled(given, defaults)
+        return step(**keys.filled(given, keys.defaults_of(step)))
 
 
-def _selection(top: dict[str, Any], shared: Shared, columns: dict[str, str]) -> Selection:
-    """Check the steps that choose isolates, and add the ``columns`` that they need."""
-    if (points := _step("breakpoints", top["breakpoints"], interpret, "file")) is not None:
-        with within("breakpoints"):
-            points["breakpoints"] = shared.path("file", points.pop("file"))
-            if points["guideline"] is not None:
-                keys.text("guideline", points["guideline"])
-            sites = read_breakpoints(points["breakpoints"], points["guideline"]).sites
-            if points["site"] is not None and not site_parts(keys.text("site", points["site"])) <= sites:
-                columns[points["site"]] = f"breakpoints.site, since the table's sites are {sorted(sites)}"
-    if (first := _step("first_isolates", top["first_isolates"], first_isolates, "method")) is not None:
-        with within("first_isolates"):
-            method = options.choice("method", first["method"], METHODS)
-            first_isolates(_PROBE, episode_days=first["episode_days"])
-            needed = ["patient", *["date"] * (method != "patient")]
-            needed += [] if first["within"] is None else [keys.text("within", first["within"])]
-        columns |= dict.fromkeys(needed, "first_isolates")
-    if (spare := _step("drop_contaminants", top["drop_contaminants"], drop_contaminants, "keep")) is not None:
-        with within("drop_contaminants"):
-            drop_contaminants(_PROBE, keep=keys.texts("keep", spare["keep"] or None))
+def _selection(top: dict[str, Any], shared: Shared) -> Selection:
+    """Check the steps that choose isolates."""
+    if points := _step("breakpoints", top["breakpoints"], Breakpoints, "file"):
+        points = replace(points, file=shared.path("file", points.file))
+    first = _step("first_isolates", top["first_isolates"], FirstIsolates, "method")
+    if first and first.within is not None:
+        keys.text("within", first.within)
+    spare = _step("drop_contaminants", top["drop_contaminants"], Contaminants, "keep")
     n, organism = top["top_organisms"], top["organism"]
     return Selection(
         breakpoints=points,

@@ -9,14 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from amrjax import options
-from amrjax.batch import keys
 from amrjax.batch.digests import file_hash
-from amrjax.datasets import EXAMPLES
-from amrjax.errors import InputError, some, suggest, warn, within
-from amrjax.isolates.choosing import Step
+from amrjax.errors import Finding, InputError, Name, suggest, warn, within
 from amrjax.isolates.io.files import load
-from amrjax.isolates.io.findings import Findings, memo_of
+from amrjax.isolates.io.findings import Findings
 from amrjax.isolates.io.joining import join
 from amrjax.isolates.io.layouts import NAMED_ROLES, ROLES
 from amrjax.isolates.io.plan import header_score
@@ -24,7 +20,9 @@ from amrjax.isolates.io.pruning import read_pruned
 from amrjax.isolates.io.reading import examine_sheet, no_drugs
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import Aliases
+from amrjax.isolates.selection import Step
 from amrjax.isolates.strata import find_column
+from amrjax.isolates.table import memo_of
 from amrjax.isolates.values import fold, plain
 from amrjax.reference import UNKNOWN_ORGANISM
 
@@ -59,38 +57,10 @@ class Inputs:
     patterns: list[str]
     example: Callable[[], pd.DataFrame] | None
     columns: dict[str, str]
-    aliases: Aliases
+    aliases: dict[str, Any]
     rename: dict[str, str]
     dayfirst: bool | None
     sheet: str | None
-
-    @classmethod
-    def of(cls, top: Mapping[str, Any], base: Path) -> "Inputs":
-        source, example = top["input"], None
-        if isinstance(source, dict):
-            with within("input"):
-                make = EXAMPLES[options.choice("example", source.get("example"), EXAMPLES)]
-                arguments = keys.filled(source, {"example": keys.REQUIRED, **keys.defaults_of(make)})
-            del arguments["example"]
-            source, example = None, lambda: make(**arguments)
-        columns, rename = (
-            {old: keys.text(f"{key}.{old}", new) for old, new in keys.table(key, top[key]).items()}
-            for key in ("columns", "rename")
-        )
-        if roles := [new for new in rename.values() if plain(new) in NAMED_ROLES]:
-            raise InputError(f"Say which column is the {roles[0]} under columns, not under rename.")
-        if source == []:
-            raise InputError("input lists no file.")
-        return cls(
-            base,
-            keys.texts("input", source),
-            example,
-            columns,
-            Aliases.of(keys.table("aliases", top["aliases"])),
-            rename,
-            None if top["dayfirst"] is None else options.flag("dayfirst", top["dayfirst"]),
-            None if top["sheet"] is None else keys.text("sheet", top["sheet"]),
-        )
 
     def find(self, is_output: Callable[[Path], bool]) -> dict[str, str]:
         """Return each distinct file's name and hash, in the order of the patterns and then of the names."""
@@ -102,13 +72,24 @@ class Inputs:
             matches = [spelled] if (self.base / spelled).is_file() else sorted(matches)
             files = [name for name in matches if not (self.base / name).is_dir()]
             if own := [name for name in files if is_output(self.base / name)]:
-                notes.append(f"The input matches amrjax's own outputs, which were not read: {some(own)}.")
+                notes.append(
+                    Finding(
+                        "The input matches amrjax's own outputs, which were not read: {files}.",
+                        files=[*map(Name, own)],
+                    )
+                )
             if len(own) == len(files):
                 near = suggest(pattern, glob.glob(str(Path(spelled).parent / "*"), root_dir=self.base))
                 raise InputError(f"No file matches input {pattern!r}, from {str(self.base)!r}.{near}")
             for name in (name for name in files if name not in own):
                 if (digest := file_hash(self.base / name)) in found:
-                    notes.append(f"{name} is the same as {found[digest]}, and was counted once.")
+                    notes.append(
+                        Finding(
+                            "{copy} is the same as {file}, and was counted once.",
+                            copy=Name(name),
+                            file=Name(found[digest]),
+                        )
+                    )
                 found.setdefault(digest, name)
         warn(notes)
         return {name: digest for digest, name in found.items()}
@@ -120,7 +101,7 @@ class Inputs:
             with within(repr(name)):
                 table, findings = self._examine(name, wanted, loaded.headers)
                 tables[name] = self._narrowed(table, wanted)
-            warn([f"{name}: {line}" for line in findings.summary()])
+            warn([Finding("{file}: {line}", file=Name(name), line=line) for line in findings.summary()])
             merged = findings.rows - len(table) - sum(findings.left_out.values())
             left_out.update({**findings.left_out, "Another row of the same isolate, joined to it": merged})
             loaded.files.append({"path": name, "sha256": digest, "rows": findings.rows})
@@ -139,8 +120,10 @@ class Inputs:
     def _examine(
         self, name: str, wanted: Collection[str], headers: dict[str, str]
     ) -> tuple[pd.DataFrame, Findings]:
+        aliases = Aliases.of(self.aliases)
+
         def parquet(source: Any) -> pd.DataFrame:
-            frame, seen = read_pruned(source, [*wanted, *self.rename], self.columns, self.aliases)
+            frame, seen = read_pruned(source, [*wanted, *self.rename], self.columns, aliases)
             headers.update(dict.fromkeys(seen, "") | headers)
             return frame
 
@@ -150,11 +133,11 @@ class Inputs:
             sheet = load(self.base / name, lambda row: header_score(row, self.columns), self.sheet, parquet)
         # Each laboratory has its own headers, so an instruction need not apply to every file.
         said = dict(pair for pair in self.columns.items() if _has(sheet.frame.columns, _header(*pair)))
-        table, findings = examine_sheet(sheet, said, self.aliases, self.dayfirst)
+        table, findings = examine_sheet(sheet, said, aliases, self.dayfirst)
         if not findings.has_results:
             raise InputError(no_drugs(table, findings))
         if "organism" in table and (table["organism"] == UNKNOWN_ORGANISM).all():
-            findings.notes.append("No isolate has a known organism.")
+            findings.notes.append(Finding("No isolate has a known organism."))
         headers.update(findings.columns)
         return table, findings
 

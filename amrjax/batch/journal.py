@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from amrjax.errors import InputWarning, warn
+from amrjax.errors import Finding, InputWarning, warn
 
 
 @dataclass
 class Journal:
     start: float = field(default_factory=time.perf_counter)
     seconds: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    findings: dict[str, Finding] = field(default_factory=dict)  # by their text
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -23,21 +23,27 @@ class Journal:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
-        """Keep the lines of each `InputWarning`, and give each to the user once."""
+        """Keep the findings of each `InputWarning`, and give each to the user once."""
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", InputWarning)
                 yield
         finally:
-            lines = []
-            for each in caught:
-                if issubclass(each.category, InputWarning):
-                    lines += str(each.message).splitlines()
+            findings: dict[str, Finding] = {}
+            for warning in caught:
+                if isinstance(warning.message, InputWarning) and warning.message.findings:
+                    findings |= {str(finding): finding for finding in warning.message.findings}
                 else:
-                    warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
-            known = set(self.notes)
-            self.notes += (new := [line for line in dict.fromkeys(lines) if line not in known])
-            warn(new)
+                    warnings.warn_explicit(
+                        warning.message, warning.category, warning.filename, warning.lineno
+                    )
+            new = {text: finding for text, finding in findings.items() if text not in self.findings}
+            self.findings |= new
+            warn(list(new.values()))
+
+    def warnings(self) -> list[str]:
+        """Return the findings as the outputs may hold them: without any cell of the data."""
+        return list(dict.fromkeys(finding.text(withhold=True) for finding in self.findings.values()))
 
     def timings(self) -> dict[str, float]:
         stages = self.seconds | {"total": time.perf_counter() - self.start}

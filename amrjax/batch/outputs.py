@@ -13,10 +13,9 @@ from amrjax.batch.digests import code_version, digest
 from amrjax.batch.folder import Folder
 from amrjax.batch.journal import Journal
 from amrjax.batch.planning import Plan, Planned
-from amrjax.batch.privacy import without_values
 from amrjax.batch.shards import Store
 from amrjax.batch.stored import FORMAT_VERSION, RECORD, REPORT
-from amrjax.errors import warn
+from amrjax.errors import Finding, Name, warn
 from amrjax.reference import store as reference
 from amrjax.report import render_report, table_bytes
 
@@ -62,7 +61,8 @@ def write_outputs(
             sections.append((entry, section()))
     with journal.noting():
         strays = folder.strays(output_names(config))
-        warn([f"{name} is from an earlier run. It was edited, so it has been left." for name in strays])
+        words = "{file} is from an earlier run. It was edited, so it has been left."
+        warn([Finding(words, file=Name(name)) for name in strays])
     record = {
         "format_version": FORMAT_VERSION,
         "status": "incomplete" if computed.failures else "complete",
@@ -83,7 +83,7 @@ def write_outputs(
             "failed": len(computed.failures),
         },
         "failures": computed.failures,
-        "warnings": list(dict.fromkeys(without_values(note, plan.public) for note in journal.notes)),
+        "warnings": journal.warnings(),
         "analyses": entries,
     }
     with journal.timing("report"):

@@ -14,10 +14,11 @@ from amrjax.batch.inputs import Loaded
 from amrjax.batch.journal import Journal
 from amrjax.batch.kinds import Counts, Kind
 from amrjax.batch.shards import Shard, Store, cut
-from amrjax.errors import warn, within
-from amrjax.isolates.choosing import Step
+from amrjax.errors import Finding, Name, warn, within
 from amrjax.isolates.filters import Filter, apply_filters
+from amrjax.isolates.options import Periods
 from amrjax.isolates.periods import add_periods
+from amrjax.isolates.selection import Step
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.values import plain
 from amrjax.runtime.devices import find_device
@@ -40,12 +41,11 @@ class Planned:
 
 @dataclass(frozen=True)
 class Plan:
-    """Every analysis, the files behind them, and the names that messages may quote."""
+    """Every analysis, and the files behind them."""
 
     analyses: list[Planned]
     files: list[dict[str, Any]]
     other_files: list[dict[str, Any]]
-    public: set[str]
 
     def shards(self, store: Store, device: str | None) -> list[Shard]:
         """Return the shards that are due. A unit that two analyses share is computed for the first."""
@@ -66,7 +66,7 @@ def make_plan(config: Config, folder: Folder, journal: Journal) -> Plan:
         loaded = _load(config, on_isolates, folder) if on_isolates else Loaded()
         points = config.selection.breakpoints
         others = [file for each in config.analyses for file in each.files]
-        others += [points["breakpoints"]] if points else []
+        others += [points.file] if points else []
         hashes = [{"path": _named(file, config), "sha256": file_hash(file)} for file in dict.fromkeys(others)]
     groups: dict[tuple[Filter, ...] | None, list[Kind]] = defaultdict(list)
     for each in config.analyses:
@@ -79,12 +79,12 @@ def make_plan(config: Config, folder: Folder, journal: Journal) -> Plan:
             with journal.timing("count"), journal.noting(), within(each.place):
                 size, counts = None if table is None else len(table), each.count(table)
                 if size and size >= 100 and counts.strata > size / 2:
-                    warn([f"{each.name} has nearly a stratum for each isolate. Are its labels identifiers?"])
+                    words = "{analysis} has nearly a stratum for each isolate. Are its labels identifiers?"
+                    warn([Finding(words, analysis=Name(each.name))])
                 rules = () if filters is None else (*config.filters, *filters)
                 planned[each.name] = Planned(each, counts, size, rules, steps)
         del table
-    public = {*loaded.headers, *map(str, loaded.table), *(each["path"] for each in loaded.files)}
-    return Plan([planned[each.name] for each in config.analyses], loaded.files, hashes, public)
+    return Plan([planned[each.name] for each in config.analyses], loaded.files, hashes)
 
 
 def _named(file: Path, config: Config) -> str:
@@ -115,7 +115,7 @@ def _choose(
     table, chosen = config.selection.apply(table)
     periodic = any(each.periodic for each in analyses)
     if periodic and (config.periods is not None or find_column(table, "period") is None):
-        table = add_periods(table, **config.periods or {})
+        table = add_periods(table, **vars(config.periods or Periods()))
     return table, [*loaded.steps, *filtered, *chosen]
 
 

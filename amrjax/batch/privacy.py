@@ -8,7 +8,6 @@ from amrjax.errors import InputError
 from amrjax.isolates.io.layouts import any_layout, roles_of
 from amrjax.isolates.values import plain
 
-WITHHELD = "(withheld)"
 _ROLES = {"patient", "isolate", "specimen"}
 _PERSONAL = re.compile(
     r"(patient|first|last|family|given|sur|fore|full)?name|nameofpatient|dob|birthdate|dateofbirth|ssn|patientsource"
@@ -16,7 +15,6 @@ _PERSONAL = re.compile(
     r"|(case|encounter|admission|visit|record|chart|insurance|national|passport)(id|number|no|nr)"
     r"|(patient|subject|person)(key|hash|ref|uu?id|pseudo.*)|pseudonym.*|pid|uhid"
 )
-_QUOTED = re.compile(r"""(?<!\w)(['"])((?:(?!\1)[^\\\n]|\\.)*)\1""")
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,3 @@ class Privacy:
                 f"{found[0]!r} identifies a patient, isolate or specimen, and no output may hold that. If it "
                 f"does not, say so with columns = {{ {found[0]!r} = 'other' }}."
             )
-
-
-def without_values(message: str, public: Collection[str]) -> str:
-    """Withhold what a message quotes, unless it is ``public``: a misplaced cell may hold anything."""
-    return _QUOTED.sub(lambda found: found[0] if found[2] in public else WITHHELD, message)

@@ -14,6 +14,7 @@ from typer import Argument, Option
 
 import amrjax
 from amrjax.errors import InputError, InputWarning
+from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates
 
 By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Stratify by this column. Repeatable.")]
 Output = Annotated[
@@ -76,14 +77,17 @@ class Source(File):
     def isolates(self) -> Any:
         only_with("--breakpoints", self.breakpoints, {"--guideline": self.guideline, "--site": self.site})
         only_with("--first-isolates", self.first_isolates, {"--episode-days": self.episode_days != 365})
-        from amrjax.isolates.choosing import Selection
+        from amrjax.isolates.selection import Selection
 
-        breakpoints = {"breakpoints": self.breakpoints, "guideline": self.guideline, "site": self.site}
-        first = {"method": self.first_isolates, "episode_days": self.episode_days}
+        breakpoints, first = None, None
+        if self.breakpoints is not None:
+            breakpoints = Breakpoints(file=self.breakpoints, guideline=self.guideline, site=self.site)
+        if self.first_isolates is not None:
+            first = FirstIsolates(method=self.first_isolates, episode_days=self.episode_days)
         selection = Selection(
-            breakpoints=None if self.breakpoints is None else breakpoints,
-            first_isolates=None if self.first_isolates is None else first,
-            drop_contaminants={} if self.drop_contaminants else None,
+            breakpoints=breakpoints,
+            first_isolates=first,
+            drop_contaminants=Contaminants() if self.drop_contaminants else None,
             top_organisms=self.top,
             organism=self.organism,
         )

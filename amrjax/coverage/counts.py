@@ -11,13 +11,12 @@ from amrjax.coverage.evidence import Evidence
 from amrjax.coverage.slab import Regimen
 from amrjax.coverage.tally import Pathogens, find_pathogens
 from amrjax.errors import InputError, suggest, warn
-from amrjax.isolates.io.cells import text_of
 from amrjax.isolates.io.files import load
 from amrjax.isolates.io.reading import examine
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import ambiguity, drug_advice, drug_code
 from amrjax.isolates.strata import Strata, group, label_columns, warn_of_lookalikes
-from amrjax.isolates.values import fold
+from amrjax.isolates.values import fold, text_of
 from amrjax.reference import expected_resistance
 
 _COLUMNS = ("organism", "regimen", "isolates", "tested", "susceptible")

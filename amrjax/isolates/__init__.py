@@ -1,32 +1,23 @@
 """Files and DataFrames to one canonical table, and the steps that prepare it for a model."""
 
-from amrjax.isolates.drugs import (
-    category_codes,
-    category_drugs,
-    mic_drugs,
-    mic_intervals,
-    resolve_drug,
-    resolve_regimen,
-)
-from amrjax.isolates.interpretation import interpret
-from amrjax.isolates.io.checking import CheckReport, check
-from amrjax.isolates.io.reading import read
-from amrjax.isolates.selection import drop_contaminants, first_isolates, top_organisms
-from amrjax.isolates.values import CATEGORIES
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "CATEGORIES",
-    "CheckReport",
-    "category_codes",
-    "category_drugs",
-    "check",
-    "drop_contaminants",
-    "first_isolates",
-    "interpret",
-    "mic_drugs",
-    "mic_intervals",
-    "read",
-    "resolve_drug",
-    "resolve_regimen",
-    "top_organisms",
-]
+from amrjax.lazy import exports
+
+if TYPE_CHECKING:
+    from amrjax.isolates.drugs import *  # noqa: F403
+
+# Loaded on first use, so that the command line can read `options` without pandas.
+_HOMES = {
+    **dict.fromkeys(
+        ("category_codes", "category_drugs", "mic_drugs", "mic_intervals", "resolve_drug"), "drugs"
+    ),
+    **dict.fromkeys(("drop_contaminants", "first_isolates", "top_organisms"), "selection"),
+    **dict.fromkeys(("CheckReport", "check"), "io.checking"),
+    "CATEGORIES": "values",
+    "interpret": "interpretation",
+    "read": "io.reading",
+    "resolve_regimen": "regimens",
+}
+__all__ = sorted(_HOMES)
+__getattr__ = exports(__name__, _HOMES)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from amrjax.errors import InputError, some, suggest
-from amrjax.isolates.io.cells import text_of
 from amrjax.isolates.io.files import Source, load
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import drug_code, organism_name
-from amrjax.isolates.values import dilution, fold, is_blank, understand
+from amrjax.isolates.values import dilution, fold, is_blank, text_of, understand
 from amrjax.reference import UNKNOWN_ORGANISM, taxa
 
 _HEADERS = {
@@ -56,7 +55,7 @@ def site_parts(site: str) -> frozenset[str]:
 
 
 @dataclass
-class Breakpoints:
+class BreakpointTable:
     """Rows by drug and taxon. The empty taxon stands for any organism."""
 
     rows: dict[str, dict[str, list[Breakpoint]]]
@@ -163,7 +162,7 @@ def _guideline(rows: list[dict[str, str]], asked: str | None) -> str:
     return fitting[0] if named else ""
 
 
-def read_breakpoints(source: Source, guideline: str | None) -> Breakpoints:
+def read_breakpoints(source: Source, guideline: str | None) -> BreakpointTable:
     """Load and check a breakpoint table."""
     sheet = load(source, _score)
     records, r_header = _records(sheet)
@@ -199,4 +198,4 @@ def read_breakpoints(source: Source, guideline: str | None) -> Breakpoints:
             by_taxon["" if taxon == UNKNOWN_ORGANISM else fold(taxon)].append(point)
     if not found:
         raise InputError("The breakpoint table has no MIC breakpoints.")
-    return Breakpoints(found)
+    return BreakpointTable(found)

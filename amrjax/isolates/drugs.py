@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError, suggest
-from amrjax.isolates.io.findings import memo_of
 from amrjax.isolates.io.layouts import drug_header, layout_of
-from amrjax.isolates.io.results import has_categories, has_mics, too_many
 from amrjax.isolates.names import ambiguity, drug_code
+from amrjax.isolates.table import has_categories, has_mics, memo_of, too_many
 from amrjax.isolates.values import interval, plain
 from amrjax.reference import drug_name, suggest_drugs
 
@@ -68,7 +67,7 @@ def mic_drugs(table: pd.DataFrame) -> list[str]:
     return _drugs(table, "_mic")
 
 
-def _find(table: pd.DataFrame, name: str) -> str | None:
+def find_stem(table: pd.DataFrame, name: str) -> str | None:
     """The usable drug that ``name`` stands for, if the table has it."""
     wanted = plain(name)
     stems = {stem for source, stem in memo_of(table).names.items() if plain(source) == wanted}
@@ -87,7 +86,7 @@ def _find(table: pd.DataFrame, name: str) -> str | None:
     return usable[0] if usable and not ambiguity(usable[0]) else None
 
 
-def _why_not(table: pd.DataFrame, name: str) -> InputError:
+def why_unusable(table: pd.DataFrame, name: str) -> InputError:
     memo = memo_of(table)
     stem = {plain(source): stem for source, stem in memo.names.items()}.get(
         plain(name), drug_code(name) or name
@@ -121,7 +120,7 @@ def _why_not(table: pd.DataFrame, name: str) -> InputError:
     return InputError(f"Unknown drug {name!r}.{near} {has}")
 
 
-def _text(name: object, what: str) -> str:
+def drug_text(name: object, what: str) -> str:
     if not isinstance(name, str):
         raise InputError(f"A {what} is named by a string such as 'AMC', not {name!r}.")
     return name.strip()
@@ -148,48 +147,17 @@ def resolve_drug(table: pd.DataFrame, name: str) -> str:
     >>> resolve_drug(read(pd.DataFrame({"AMC": ["S"]})), "amoxicillin/clavulanic acid")
     'AMC'
     """
-    name = _text(name, "drug")
-    stem = _find(table, name) or (_find(table, name[:-4]) if name.endswith("_mic") else None)
+    name = drug_text(name, "drug")
+    stem = find_stem(table, name) or (find_stem(table, name[:-4]) if name.endswith("_mic") else None)
     if stem is None:
-        raise _why_not(table, name)
+        raise why_unusable(table, name)
     return stem
-
-
-def resolve_regimen(table: pd.DataFrame, text: str) -> tuple[str, ...]:
-    """Return the stems of a regimen's distinct agents, which ``+`` separates.
-
-    Neighbouring parts are one agent where the table has it under that name, as with
-    ``"amoxicillin + clavulanic acid"`` or a column named ``CRO+VAN``.
-
-    Examples
-    --------
-    >>> from amrjax.isolates import read
-    >>> table = read(pd.DataFrame({"AMC": ["S"], "CIP": ["R"]}))
-    >>> resolve_regimen(table, "amoxicillin + clavulanic acid + ciprofloxacin")
-    ('AMC', 'CIP')
-    """
-    parts = [part.strip() for part in _text(text, "regimen").split("+")]
-    if not all(map(plain, parts)):
-        raise InputError(f"The regimen {text!r} has an empty part. Write it as 'AMC' or 'AMC + CIP'.")
-    agents, start = [], 0
-    while start < len(parts):
-        for end in range(len(parts), start + 1, -1):
-            joined = "+".join(parts[start:end])
-            if stem := _find(table, joined):
-                break
-            if drug_code(joined) and not all(_find(table, part) for part in parts[start:end]):
-                raise _why_not(table, joined)
-        else:
-            stem, end = resolve_drug(table, parts[start]), start + 1
-        agents.append(stem)
-        start = end
-    return tuple(dict.fromkeys(agents))
 
 
 def _column(table: pd.DataFrame, drug: str, suffix: str) -> pd.Series | None:
     stem = (
         drug
-        if _usable(table, _text(drug, "drug"), suffix) and not ambiguity(drug)
+        if _usable(table, drug_text(drug, "drug"), suffix) and not ambiguity(drug)
         else resolve_drug(table, drug)
     )
     if _usable(table, stem, suffix):

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from amrjax import options
-from amrjax.errors import InputError, some, suggest, warn
-from amrjax.isolates.choosing import Step, members
-from amrjax.isolates.io.cells import Cells, text_of
+from amrjax.errors import Finding, InputError, Name, some, suggest, warn
+from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.dates import parse_dates
-from amrjax.isolates.selection import kept_rows
+from amrjax.isolates.selection import Step, members
 from amrjax.isolates.strata import find_column
-from amrjax.isolates.values import fold, is_blank, plain
+from amrjax.isolates.table import kept_rows
+from amrjax.isolates.values import fold, is_blank, plain, text_of
 from amrjax.reference import UNKNOWN_ORGANISM
 
 _KEYS = ("values", "exclude", "min", "max", "keep_blank")
@@ -91,17 +91,22 @@ class Filter:
             own = folded.isin(list(map(fold, names))) & (cells.counts > 0)
             found |= own
             if not own.any():
-                near = "" if self.private else suggest(value, present) or f" It has {_quoted(present)}."
-                message = f"The filter on {self.column!r} names {value!r}, which no row has.{near}"
+                absent = Finding(
+                    "The filter on {column!r} names {value}, which no row has.",
+                    column=Name(self.column),
+                    value=value,
+                )
                 # What is to be excluded, such as quality control, may well be absent this month.
                 if values is self.values:
-                    raise InputError(message)
-                warn([message])
+                    near = "" if self.private else suggest(value, present) or f" It has {_quoted(present)}."
+                    raise InputError(f"{absent}{near}")
+                warn([absent])
         # They may be one value, as "blood." is, or two, as "A+" and "A-" are.
         meant = {plain(value) for value in values if not plain(value).isdigit()}
         others = zip(cells.texts, found, cells.counts, strict=True) if meant else ()
         if alike := [text for text, own, n in others if n and not own and text and plain(text) in meant]:
-            warn([f"The filter on {self.column!r} does not match {_quoted(alike)}, which may be meant too."])
+            words = "The filter on {column!r} does not match {values}, which may be meant too."
+            warn([Finding(words, column=Name(self.column), values=alike)])
         return found
 
     def _scale(self, cells: Cells, skip: np.ndarray, column: pd.Series, dayfirst: bool | None) -> np.ndarray:

@@ -6,15 +6,14 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, counted, some, suggest, warn
-from amrjax.isolates.breakpoints import Breakpoint, Breakpoints, read_breakpoints, site_parts
+from amrjax.errors import Finding, InputError, Name, counted, suggest, warn
+from amrjax.isolates.breakpoints import Breakpoint, BreakpointTable, read_breakpoints, site_parts
 from amrjax.isolates.drugs import mic_drugs
 from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.files import Source
-from amrjax.isolates.io.findings import memo_of
 from amrjax.isolates.io.reading import read
-from amrjax.isolates.io.results import CATEGORY_DTYPE, has_categories
-from amrjax.isolates.selection import required
+from amrjax.isolates.options import Breakpoints
+from amrjax.isolates.table import CATEGORY_DTYPE, has_categories, memo_of, required
 from amrjax.isolates.values import CATEGORIES, interval, parse_mic
 
 _S, _R = CATEGORIES.index("S"), CATEGORIES.index("R")
@@ -50,9 +49,7 @@ def _judge(drug: str, label: str, point: Breakpoint) -> _Span:
     return first
 
 
-def _sites(table: pd.DataFrame, site: str | None, points: Breakpoints) -> Cells:
-    if not isinstance(site, str | None):
-        raise InputError(f"site= is a site's name or a column's, not {type(site).__name__}.")
+def _sites(table: pd.DataFrame, site: str | None, points: BreakpointTable) -> Cells:
     if site in table.columns:
         return Cells.of(table[site])
     if site is not None and not site_parts(site) <= points.sites:
@@ -100,7 +97,8 @@ def interpret(
     >>> interpret(mics, limits)["MEM"].tolist()
     ['S', 'I', 'R']
     """
-    table, points = read(isolates), read_breakpoints(breakpoints, guideline)
+    options = Breakpoints(file=breakpoints, guideline=guideline, site=site)
+    table, points = read(isolates), read_breakpoints(options.file, options.guideline)
     drugs = mic_drugs(table)
     if not drugs:
         raise InputError(
@@ -130,7 +128,7 @@ def interpret(
         tallies["kept"][drug] = int(((lowest < highest) & stays).sum())
         tallies["changed"][drug] = int(((reported >= 0) & (codes != reported)).sum())
     if not undecided:
-        raise InputError(" ".join(["No breakpoint applies to any MIC.", *_summary(tallies)]))
+        raise InputError(" ".join(["No breakpoint applies to any MIC.", *map(str, _summary(tallies))]))
     warn(_summary(tallies))
     memo = memo_of(table)
     memo._replace(undecided=memo.undecided | undecided).attach(table)
@@ -149,7 +147,11 @@ def _reported(table: pd.DataFrame, drug: str) -> np.ndarray:
 
 
 def _spans(
-    drug: str, mics: pd.Categorical, contexts: Cells, points: Breakpoints, tallies: dict[str, Counter[str]]
+    drug: str,
+    mics: pd.Categorical,
+    contexts: Cells,
+    points: BreakpointTable,
+    tallies: dict[str, Counter[str]],
 ) -> np.ndarray:
     """Each row's lowest and highest category, or -1: judged once per organism, site and MIC."""
     labels = mics.categories.tolist()
@@ -169,7 +171,7 @@ def _spans(
     return spans.reshape(2, -1).take(cells, axis=1)
 
 
-def _summary(tallies: dict[str, Counter[str]]) -> list[str]:
+def _summary(tallies: dict[str, Counter[str]]) -> list[Finding]:
     says = {
         "left": ("censored MIC", "spanning a breakpoint, and left with no category"),
         "kept": ("censored MIC", "spanning a breakpoint, and left with the reported category"),
@@ -178,8 +180,12 @@ def _summary(tallies: dict[str, Counter[str]]) -> list[str]:
         "changed": ("reported result", "changed or removed"),
     }
     return [
-        f"{counted(tally.total(), says[kind][0])} {says[kind][1]}: "
-        f"{some([f'{name} ({count:,})' for name, count in tally.most_common() if count])}."
+        Finding(
+            "{n} {what}: {drugs}.",
+            n=counted(tally.total(), says[kind][0]),
+            what=Name(says[kind][1]),
+            drugs=[Finding("{drug} ({n:,})", drug=Name(name), n=n) for name, n in tally.most_common() if n],
+        )
         for kind, tally in tallies.items()
         if tally.total()
     ]

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from amrjax import reference
 from amrjax.errors import InputError
-from amrjax.isolates.io.cells import text_of
-from amrjax.isolates.values import fold, is_blank, understand
+from amrjax.isolates.values import fold, is_blank, text_of, understand
 from amrjax.reference import AmbiguousName
 
 

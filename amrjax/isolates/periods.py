@@ -1,6 +1,5 @@
 """Periods cut from a column of dates or years."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -8,15 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.dates import parse_dates
 from amrjax.isolates.io.reading import read
+from amrjax.isolates.options import YEAR, Periods
 from amrjax.isolates.strata import label_columns
 from amrjax.isolates.values import is_blank
-
-_YEAR = re.compile(r"((?:19|20)\d\d)(?:\.0)?\s*\*?")  # NARMS stars provisional years
 
 
 def add_periods(
@@ -40,18 +37,17 @@ def add_periods(
     >>> add_periods(table, "year", starts=[2010, 2015])["period"].tolist()
     ['2008-2009', '2010-2014', '2015-2023']
     """
+    options = Periods(column=column, years=years, starts=starts)
     table = read(isolates)
     if "period" in table:
         raise InputError("The table has a column 'period' already. Rename or drop it first.")
     year = _years(label_columns(table, [column], ())[column])
     first, last = int(np.nanmin(year)), int(np.nanmax(year))
-    if starts is None:
-        length = options.whole_number("years", 1 if years is None else years, 1, 100)
+    if options.starts is None:
+        length = options.years or 1
         cuts = list(range(first - first % length, last + length + 1, length))
-    elif years is None and np.ndim(starts) == 1 and all(_YEAR.fullmatch(str(each)) for each in starts):
-        cuts = sorted({first, *(int(each) for each in starts if first < int(each) <= last), last + 1})
     else:
-        raise InputError(f"Give either years=, or starts= as a list such as [2010, 2015], not {starts!r}.")
+        cuts = sorted({first, *(start for start in options.starts if first < start <= last), last + 1})
     labels = [str(start) if stop == start + 1 else f"{start}-{stop - 1}" for start, stop in pairwise(cuts)]
     return table.assign(period=pd.cut(year, cuts, right=False, labels=labels).remove_unused_categories())
 
@@ -59,7 +55,7 @@ def add_periods(
 def _years(column: pd.Series) -> np.ndarray:
     if column.dtype.kind != "M":
         cells = Cells.of(column)
-        found = [_YEAR.fullmatch(text) for text in cells.texts]
+        found = [YEAR.fullmatch(text) for text in cells.texts]
         others = [
             text for text, match in zip(cells.texts, found, strict=True) if not match and not is_blank(text)
         ]

@@ -1,44 +1,26 @@
 """Choose the isolates that an analysis should count."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from amrjax import options
-from amrjax.errors import InputError, counted, suggest, warn
+from amrjax.errors import Finding, InputError, counted, suggest, warn
+from amrjax.isolates.breakpoints import read_breakpoints, site_parts
 from amrjax.isolates.drugs import category_codes, category_drugs
+from amrjax.isolates.interpretation import interpret
 from amrjax.isolates.io.cells import Cells, combine, factorize, identifiers
 from amrjax.isolates.io.dates import parse_dates
 from amrjax.isolates.io.files import Source
 from amrjax.isolates.io.reading import read
-from amrjax.isolates.names import known_organism, organism_name
+from amrjax.isolates.names import known_organism
+from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates
+from amrjax.isolates.table import kept_rows, required
 from amrjax.isolates.values import CATEGORIES
-from amrjax.reference import UNKNOWN_ORGANISM, suggest_organisms, taxa
-
-METHODS = ("episode", "patient", "phenotype")
-
-
-def required(table: pd.DataFrame, role: str, step: str) -> pd.Series:
-    """The column that plays ``role``, without which ``step`` cannot go on."""
-    if role not in table.columns:
-        raise InputError(
-            f"{step} needs each isolate's {role}, and no column was taken for it. Name one with "
-            f"read(..., columns={{'its header': {role!r}}}), or add it with .assign({role}=...)."
-        )
-    return table[role]
-
-
-def kept_rows(table: pd.DataFrame, keep: np.ndarray) -> pd.DataFrame:
-    """``table[keep]``, with the columns shared among threads."""
-    rows, columns = np.flatnonzero(keep), [column for _, column in table.items()]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        taken = pool.map(lambda each: pd.Series(each.array[rows], dtype=each.dtype, copy=False), columns)
-        kept = pd.DataFrame(dict(enumerate(taken)), copy=False)
-    kept.index, kept.columns, kept.attrs = table.index[rows], table.columns, table.attrs
-    return kept
+from amrjax.options import whole_number
+from amrjax.reference import UNKNOWN_ORGANISM, find_organism, taxa
 
 
 def _days(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -119,8 +101,7 @@ def first_isolates(
     >>> first_isolates(cultures).index.tolist()
     [0, 2]
     """
-    options.choice("method", method, METHODS)
-    length = options.whole_number("episode_days", episode_days, 1)
+    options = FirstIsolates(method=method, episode_days=episode_days, within=within)
     table = read(isolates)
     patients = identifiers(required(table, "patient", "first_isolates"))
     organisms = required(table, "organism", "first_isolates").array
@@ -129,15 +110,17 @@ def first_isolates(
         if within not in table.columns:
             raise InputError(f"within={within!r} is not a column.{suggest(within, table.columns)}")
         patients = combine(patients, factorize(table[within])[0])
-    notes = [f"{counted(int(alone.sum()), 'isolate')} with no patient kept."] if alone.any() else []
+    findings = []
+    if alone.any():
+        findings.append(Finding("{n} with no patient kept.", n=counted(int(alone.sum()), "isolate")))
     if method == "patient" and "date" not in table.columns:
         days = np.zeros(len(table), np.int64)
-        notes.append("No column was taken for the date, so each patient's first row was kept.")
+        findings.append(Finding("No column was taken for the date, so each patient's first row was kept."))
     else:
         required(table, "date", "first_isolates")
         days, undated = _days(table)
         if method != "patient" and undated.any():
-            notes.append(f"{counted(int(undated.sum()), 'isolate')} with no date kept.")
+            findings.append(Finding("{n} with no date kept.", n=counted(int(undated.sum()), "isolate")))
             alone |= undated
     if alone.all():
         raise InputError(
@@ -151,11 +134,11 @@ def first_isolates(
     order = rows[_stable_order(keys[rows])]
     keys = keys[order]
     opens = np.diff(keys // (2 * span), prepend=-1) > 0
-    first = opens if method == "patient" else _episode_starts(keys, opens, min(length, span))
+    first = opens if method == "patient" else _episode_starts(keys, opens, min(options.episode_days, span))
     if method == "phenotype":
         first = _new_phenotypes(table, order, first)
     alone[order[first]] = True
-    warn(notes)
+    warn(findings)
     return kept_rows(table, alone)
 
 
@@ -187,7 +170,7 @@ def top_organisms(isolates: Source, n: int = 10) -> pd.DataFrame:
     >>> top_organisms(cultures, 1).index.tolist()
     [0, 2]
     """
-    n = options.whole_number("n", n, 1)
+    n = whole_number("n", n, 1)
     table = read(isolates)
     cells = Cells.of(required(table, "organism", "top_organisms"))
     counts = zip(cells.counts.tolist(), cells.texts, strict=True)
@@ -218,15 +201,84 @@ def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd
     >>> drop_contaminants(cultures).index.tolist()
     [1]
     """
-    spared = set()
-    for name in [keep] if isinstance(keep, str) else keep:
-        if not (taxon := organism_name(name)):
-            raise InputError(
-                f"keep= names {name!r}, which is not known.{suggest(name, suggest_organisms(name))}"
-            )
-        spared.add(taxon)
+    spared = set(Contaminants(keep=keep).keep)
     table = read(isolates)
     cells = Cells.of(required(table, "organism", "drop_contaminants"))
     flagged = {name for name in cells.texts if (found := known_organism(name)) and found.contaminant}
     stays = [name not in flagged or not spared.isdisjoint(taxa(name)) for name in cells.texts]
     return kept_rows(table, cells.spread(stays))
+
+
+class Step(NamedTuple):
+    """How many rows a step left out, and why."""
+
+    step: str
+    reason: str
+    excluded: int
+    left: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The steps between reading and counting, in the order that every command takes them. None skips one."""
+
+    breakpoints: Breakpoints | None = None
+    first_isolates: FirstIsolates | None = None
+    drop_contaminants: Contaminants | None = None
+    top_organisms: int | None = None
+    organism: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.top_organisms is not None:
+            whole_number("top_organisms", self.top_organisms, 1)
+
+    def needed_columns(self) -> dict[str, str]:
+        """Return each column that the steps need, and what for. This checks the breakpoint table."""
+        needed = {}
+        if breakpoints := self.breakpoints:
+            sites = read_breakpoints(breakpoints.file, breakpoints.guideline).sites
+            if breakpoints.site is not None and not site_parts(breakpoints.site) <= sites:
+                needed[breakpoints.site] = f"breakpoints.site, since the table's sites are {sorted(sites)}"
+        if first := self.first_isolates:
+            needed["patient"] = "first_isolates"
+            if first.method != "patient":
+                needed["date"] = "first_isolates"
+            if first.within is not None:
+                needed[first.within] = "first_isolates"
+        return needed
+
+    def apply(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[Step]]:
+        """Return the isolates that are kept, and what each step left out."""
+        steps = []
+
+        def record(step: str, reason: str, kept: pd.DataFrame) -> pd.DataFrame:
+            steps.append(Step(step, reason, len(table) - len(kept), len(kept)))
+            return kept
+
+        if breakpoints := self.breakpoints:
+            table = interpret(table, breakpoints.file, site=breakpoints.site, guideline=breakpoints.guideline)
+        if self.first_isolates is not None:
+            reason = "Repeat isolate of one organism from one patient"
+            table = record("first_isolates", reason, first_isolates(table, **vars(self.first_isolates)))
+        if self.drop_contaminants is not None:
+            kept = drop_contaminants(table, **vars(self.drop_contaminants))
+            table = record("drop_contaminants", "Likely contaminant", kept)
+        if self.top_organisms is not None:
+            reason = f"Not among the {self.top_organisms} commonest organisms"
+            table = record("top_organisms", reason, top_organisms(table, self.top_organisms))
+        if self.organism is not None:
+            table = record("organism", f"Not {self.organism}", _of_taxon(table, self.organism))
+        return table, steps
+
+
+def members(name: str, present: list[str]) -> list[str]:
+    """Return the organisms among those ``present`` that belong to a species or wider taxon."""
+    taxon = getattr(find_organism(name), "name", name)
+    return [each for each in present if taxon in (each, *taxa(each))]
+
+
+def _of_taxon(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    present = table["organism"].unique().tolist() if "organism" in table else []
+    if not (kept := members(name, present)):
+        raise InputError(f"The table has no isolates of {name!r}.{suggest(name, present)}")
+    return table[table["organism"].isin(kept)]

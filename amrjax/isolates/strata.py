@@ -10,10 +10,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, suggest, warn
-from amrjax.isolates.io.cells import text_of
+from amrjax.errors import Finding, InputError, Name, suggest, warn
 from amrjax.isolates.io.reading import read
-from amrjax.isolates.values import plain
+from amrjax.isolates.values import plain, text_of
 
 MISSING = "(missing)"
 _OWN_LABELS = "labels passed as by="
@@ -76,8 +75,14 @@ def warn_of_lookalikes(strata: Strata) -> None:
                 spellings[" ".join(normalize("NFKC", label).casefold().split())].append(label)
         if alike := [each for each in spellings.values() if len(each) > 1]:
             lines.append(
-                f"{sum(map(len, alike)):,} labels in {name!r} differ only in case, spacing or encoding, "
-                f"such as {alike[0][0]!r} and {alike[0][1]!r}. Each is a stratum of its own."
+                Finding(
+                    "{n:,} labels in {column!r} differ only in case, spacing or encoding, "
+                    "such as {one} and {other}. Each is a stratum of its own.",
+                    n=sum(map(len, alike)),
+                    column=Name(name),
+                    one=alike[0][0],
+                    other=alike[0][1],
+                )
             )
     warn(lines)
 

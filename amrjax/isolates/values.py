@@ -3,8 +3,11 @@
 import math
 import re
 import unicodedata
+from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from amrjax.errors import InputError
 
@@ -54,6 +57,17 @@ class Value(NamedTuple):
     def label(self) -> str:
         """The canonical spelling of the number and its sign."""
         return f"{self.sign}{self.number:g}"
+
+
+def text_of(value: Any) -> str:
+    """Spell a cell as a CSV file would: 4.0 is ``"4"``, and midnight is not shown."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
 
 
 def fold(text: str) -> str:

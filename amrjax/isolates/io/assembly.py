@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, counted, some
+from amrjax.errors import Finding, InputError, Name, counted
 from amrjax.isolates.io.cells import Cells
-from amrjax.isolates.io.findings import Findings, Memo, Unknown
+from amrjax.isolates.io.findings import Findings, Unknown
 from amrjax.isolates.io.plan import DrugColumn
 from amrjax.isolates.io.results import (
     SUFFIXES,
@@ -20,6 +20,7 @@ from amrjax.isolates.io.results import (
 )
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import DrugName, ambiguity, drug_advice
+from amrjax.isolates.table import Memo
 from amrjax.isolates.values import plain
 from amrjax.reference import drug_name
 
@@ -59,13 +60,20 @@ class Assembly:
         if reading.problem:
             example = cells.texts[reading.unreadable[0] if reading.unreadable else 0]
             mic = "mic" if rows is not None else f"{drug.stem}_mic"
-            self.unusable[target] = (
-                f"Column {label!r} cannot be used: {reading.problem}. Say what each value means with "
-                f"aliases={{{example!r}: ...}} (--alias {example + '=...'!r}): S, I, R, an MIC, or NT for "
-                f"untested. If its numbers are MICs, say so with columns={{{header!r}: {mic!r}}}."
+            refusal = Finding(
+                "Column {label!r} cannot be used: {problem}. Say what each value means with "
+                "aliases={{{example}: ...}} (--alias {alias}): S, I, R, an MIC, or NT for "
+                "untested. If its numbers are MICs, say so with columns={{{header!r}: {mic!r}}}.",
+                label=Name(label),
+                problem=reading.problem,
+                example=example,
+                alias=f"{example}=...",
+                header=Name(header),
+                mic=Name(mic),
             )
+            self.unusable[target] = str(refusal)
             if not self.findings.read_before:
-                self.findings.notes.append(self.unusable[target])
+                self.findings.notes.append(refusal)
         place = self.sheet.place if rows is None else lambda at: self.sheet.place(rows[at])
         kind = "refused" if reading.problem else "value"
         self.findings.unreadable(kind, label, cells, reading.unreadable, place)
@@ -102,10 +110,12 @@ class Assembly:
             name = f"{target} (unreadable)" if target in columns else target
             columns[name] = most_resistant([raw], size)[0]
         if listed := [
-            f"{target} ({counted(count, 'isolate')})" for target, count in differing.items() if count
+            Finding("{drug} ({n})", drug=Name(target), n=counted(count, "isolate"))
+            for target, count in differing.items()
+            if count
         ]:
             self.findings.notes.append(
-                f"Repeated tests differ, and the most resistant was kept: {some(listed)}."
+                Finding("Repeated tests differ, and the most resistant was kept: {drugs}.", drugs=listed)
             )
         return columns
 

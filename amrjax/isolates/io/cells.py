@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,23 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from amrjax.isolates.values import BLANK
+from amrjax.isolates.values import BLANK, text_of
 
 LETTERS = ["", *map(chr, range(1, 128))]
 _OFFSETS: dict[pa.DataType, Any] = {pa.string(): np.dtype("i4"), pa.large_string(): np.dtype("i8")}
 _NULL = 255  # no letter of UTF-8, and -1 as an int8
 _UNSEEN = 254
-
-
-def text_of(value: Any) -> str:
-    """Spell a cell as a CSV file would: 4.0 is ``"4"``, and midnight is not shown."""
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(value).removesuffix(".0")
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
 
 
 def letters_of(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:

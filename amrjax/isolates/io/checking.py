@@ -124,7 +124,11 @@ def check(
         )
         for stem in dict.fromkeys(category_drugs(table) + mic_drugs(table))
     ]
-    notes = findings.notes + findings.remarks + ([] if findings.has_results else [no_drugs(table, findings)])
+    notes = (
+        [*map(str, findings.notes)]
+        + findings.remarks
+        + ([] if findings.has_results else [no_drugs(table, findings)])
+    )
     organisms = sorted(findings.organisms(), key=lambda each: (-each[2], each[0]))
     return CheckReport(
         layout=findings.layout,
@@ -133,6 +137,8 @@ def check(
         columns=findings.columns,
         drugs=pd.DataFrame(drugs, columns=["drug", "name", "S/I/R", "MICs"]),
         organisms=pd.DataFrame(organisms, columns=["spelling", "organism", "rows"]),
-        not_understood=pd.DataFrame(findings.not_understood(names=True), columns=Unknown._fields),
+        not_understood=pd.DataFrame(findings.not_understood(names=True), columns=Unknown._fields).astype(
+            {"first": str}
+        ),
         notes=tuple(notes),
     )

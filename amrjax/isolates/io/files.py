@@ -14,9 +14,9 @@ import pandas as pd
 import pyarrow as pa
 
 from amrjax.errors import InputError, suggest
-from amrjax.isolates.io.cells import text_of
 from amrjax.isolates.io.delimited import read_delimited
 from amrjax.isolates.io.sheets import HEADER_WITHIN, Score, Sheet, find_header, header_names, squared
+from amrjax.isolates.values import text_of
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 

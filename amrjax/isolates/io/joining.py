@@ -4,11 +4,10 @@ from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
-from amrjax.errors import InputError, some, warn
+from amrjax.errors import Finding, InputError, Name, warn
 from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.dates import parse_dates
-from amrjax.isolates.io.findings import Memo, memo_of
-from amrjax.isolates.io.results import has_categories, has_mics, mic_dtype
+from amrjax.isolates.table import Memo, has_categories, has_mics, memo_of, mic_dtype
 from amrjax.isolates.values import plain
 
 
@@ -25,12 +24,16 @@ def join(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
             first = name if name in memo.not_drugs else spellings.setdefault(plain(str(name)), name)
             parts.setdefault(name if first in table else first, {})[file] = column
     _refuse_gaps(tables, parts)
-    gaps: dict[tuple[str, ...], list[str]] = {}
+    gaps: dict[tuple[str, ...], list[Name]] = {}
     # A missing stratum or patient column matters more than a drug off one panel, so it is named first.
     for name, own in sorted(parts.items(), key=lambda part: plain(str(part[0])) in spellings):
-        gaps.setdefault(tuple(repr(file) for file in tables if file not in own), []).append(repr(name))
+        gaps.setdefault(tuple(Name(file) for file in tables if file not in own), []).append(Name(name))
     warn(
-        [f"Not in {some([*files])}, so blank there: {some(names)}." for files, names in gaps.items() if files]
+        [
+            Finding("Not in {files!r}, so blank there: {columns!r}.", files=files, columns=names)
+            for files, names in gaps.items()
+            if files
+        ]
     )
     sizes = {file: len(table) for file, table in tables.items()}
     whole = pd.DataFrame({name: _stacked(name, own, sizes) for name, own in parts.items()}, copy=False)

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, counted, some
+from amrjax.errors import Finding, InputError, Name, counted
 from amrjax.isolates.io.assembly import Assembly, describe
 from amrjax.isolates.io.cells import Cells, combine, factorize, identifiers
 from amrjax.isolates.io.findings import Findings
@@ -92,7 +92,10 @@ def _number_isolates(frame: Columns, plan: Plan, drugs: np.ndarray, assembly: As
         groups, mixed = _split(groups, _codes(frame, "organism"))
         if first == "isolate" and (shared := len(np.unique(groups[mixed & ~vague]))):
             assembly.findings.notes.append(
-                f"{counted(shared, 'isolate')} share an identifier with another species, and were kept apart."
+                Finding(
+                    "{n} share an identifier with another species, and were kept apart.",
+                    n=counted(shared, "isolate"),
+                )
             )
     return groups
 
@@ -172,7 +175,9 @@ def _report_orphans(parts: dict[str, Cells], rows: np.ndarray, assembly: Assembl
     if len(orphans := rows[np.any(results, axis=0)]):
         first = assembly.sheet.place(orphans[0])
         assembly.findings.notes.append(
-            f"{counted(len(orphans), 'result')} with no drug left out (first: {first})."
+            Finding(
+                "{n} with no drug left out (first: {first}).", n=counted(len(orphans), "result"), first=first
+            )
         )
 
 
@@ -186,15 +191,22 @@ def _per_isolate(frame: Columns, plan: Plan, groups: np.ndarray, findings: Findi
         expected = plan.layout.is_per_test(str(name))
         if varies.sum() > (0 if expected else repeated / 2) and name != "date":
             findings.columns[str(name)] = "left out: it describes the test, not the isolate"
-            left_out += [] if expected else [repr(name)]
+            left_out += [] if expected else [Name(name)]
             continue
         if varies.any():
-            settled.append(f"{name!r} ({counted(int(varies.sum()), 'isolate')})")
+            settled.append(
+                Finding("{column!r} ({n})", column=Name(name), n=counted(int(varies.sum()), "isolate"))
+            )
         columns[name] = column.take(first).reset_index(drop=True)
     if left_out:
-        findings.notes.append(f"Columns that vary within most isolates were left out: {some(left_out)}.")
+        findings.notes.append(
+            Finding("Columns that vary within most isolates were left out: {columns!r}.", columns=left_out)
+        )
     if settled:
         findings.notes.append(
-            f"Where a column varies within an isolate, its first value was kept: {some(settled)}."
+            Finding(
+                "Where a column varies within an isolate, its first value was kept: {columns}.",
+                columns=settled,
+            )
         )
     return columns

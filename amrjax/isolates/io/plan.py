@@ -8,11 +8,11 @@ from amrjax.errors import InputError, suggest
 from amrjax.isolates.io import layouts
 from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.content import holds_drugs, holds_organisms, holds_results, sample_of
-from amrjax.isolates.io.findings import Findings, Memo
+from amrjax.isolates.io.findings import Findings
 from amrjax.isolates.io.layouts import ROLES, VALUE_ROLES, WIDE_ROLES, Layout
-from amrjax.isolates.io.results import has_categories
 from amrjax.isolates.io.sheets import Columns
 from amrjax.isolates.names import Aliases, DrugName, ambiguity, drug_code
+from amrjax.isolates.table import Memo, has_categories
 from amrjax.isolates.values import CATEGORIES, Value, fold, sign_of, understand
 
 

@@ -13,15 +13,15 @@ from amrjax.errors import InputError, some, warn
 from amrjax.isolates.io.assembly import Assembly
 from amrjax.isolates.io.cells import factorize
 from amrjax.isolates.io.files import Source, load
-from amrjax.isolates.io.findings import Findings, Memo, memo_of
+from amrjax.isolates.io.findings import Findings
 from amrjax.isolates.io.layouts import TEST_ROLES, roles_of
 from amrjax.isolates.io.long import read_long
 from amrjax.isolates.io.plan import Plan, header_score, make_plan
-from amrjax.isolates.io.results import has_categories
-from amrjax.isolates.io.roles import apply_roles
+from amrjax.isolates.io.roles import apply_roles, organism_table
 from amrjax.isolates.io.sheets import Sheet, as_text, as_values
 from amrjax.isolates.io.wide import read_wide
 from amrjax.isolates.names import Aliases, organism_name
+from amrjax.isolates.table import Memo, has_categories, memo_of
 from amrjax.isolates.values import fold
 
 # Before pandas 3, a table that shared its columns would let the user's edits reach the original.
@@ -81,6 +81,16 @@ def read(
     if not findings.has_results:
         raise InputError(no_drugs(table, findings))
     warn(findings.summary())
+    return table
+
+
+def read_organisms(names: pd.Series) -> pd.DataFrame:
+    """Resolve the organisms of a table of counts, and leave out "no growth", just as `read` does."""
+    if names.empty:
+        raise InputError("The table of counts has no isolates.")
+    findings = Findings()
+    table = organism_table(names, findings)
+    warn(findings.summary("Correct the names in the table of counts."))
     return table
 
 

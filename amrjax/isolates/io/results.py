@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import some
+from amrjax.errors import Finding
 from amrjax.isolates.io.cells import Cells
-from amrjax.isolates.values import CATEGORIES, Value, fold, mic_order, on_strip, sign_of, understand
+from amrjax.isolates.table import CATEGORY_DTYPE, mic_dtype, too_many
+from amrjax.isolates.values import Value, fold, on_strip, sign_of, understand
 
-CATEGORY_DTYPE = pd.CategoricalDtype(CATEGORIES, ordered=True)
 SUFFIXES = {"result": "", "mic": "_mic", "disk": "_disk"}
 
 # Whole numbers in the range of zones that are also steps of a doubling series of MICs.
@@ -22,33 +22,7 @@ class Reading:
 
     columns: dict[str, pd.Categorical] = field(default_factory=dict)
     unreadable: list[int] = field(default_factory=list)
-    problem: str = ""
-
-
-def too_many(lost: int, total: int) -> bool:
-    """Whether lost results are too many to pass over. They are seldom random, and may be every R."""
-    return lost >= 10 and lost > total / 5
-
-
-def has_categories(column: pd.Series) -> bool:
-    """Whether ``column`` is a canonical S/I/R column."""
-    dtype = column.dtype
-    return isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and dtype == CATEGORY_DTYPE
-
-
-def has_mics(column: pd.Series) -> bool:
-    """Whether ``column`` is a canonical MIC column."""
-    if not isinstance(column.dtype, pd.CategoricalDtype) or not column.dtype.ordered:
-        return False
-    labels = column.dtype.categories.tolist()
-    values = [understand(label) if isinstance(label, str) else None for label in labels]
-    spelled = [value.label if value and value.number else None for value in values]
-    return spelled == labels and labels == sorted(labels, key=mic_order)
-
-
-def mic_dtype(labels: set[str]) -> pd.CategoricalDtype:
-    """The type of a canonical MIC column with these labels."""
-    return pd.CategoricalDtype(pd.Index(sorted(labels, key=mic_order), dtype=str), ordered=True)
+    problem: Finding | None = None
 
 
 def with_sign(value: str, sign: str) -> str:
@@ -105,7 +79,7 @@ def read_results(cells: Cells, holds: str, meanings: dict[str, str], *, strict: 
     With ``strict``, one unreadable cell makes the column unusable.
     """
     values = _understood(cells, holds, meanings)
-    problem = ""
+    problem = None
     zones: list[int] = []
     if holds == "disk":
         zones = [at for at, v in enumerate(values) if v and v.number is not None and not v.unit]
@@ -113,9 +87,9 @@ def read_results(cells: Cells, holds: str, meanings: dict[str, str], *, strict: 
         zones, no_mic, mixed = _find_zones(values, cells)
         values = [None if at in no_mic else value for at, value in enumerate(values)]
         if mixed:
-            problem = "its numbers look like a mixture of MICs and disk zones"
+            problem = Finding("its numbers look like a mixture of MICs and disk zones")
         elif _looks_coded(values, cells):
-            problem = "its numbers look like codes, not MICs"
+            problem = Finding("its numbers look like codes, not MICs")
     for at in zones:
         values[at] = (values[at] or Value())._replace(unit="mm")
     if zones:
@@ -133,8 +107,13 @@ def read_results(cells: Cells, holds: str, meanings: dict[str, str], *, strict: 
         filled = cells.counts[[value != Value() for value in values]].sum()
         if strict or bad > filled / 2 or too_many(bad, filled):
             commonest = sorted(unreadable, key=lambda at: -cells.counts[at])
-            examples = some([repr(cells.texts[at]) for at in commonest])
-            problem = f"{bad:,} of its {filled:,} values are neither S/I/R nor MICs: {examples}"
+            examples = [cells.texts[at] for at in commonest]
+            problem = Finding(
+                "{bad:,} of its {n:,} values are neither S/I/R nor MICs: {examples}",
+                bad=bad,
+                n=filled,
+                examples=examples,
+            )
     if problem:
         return Reading({}, unreadable, problem)
     return Reading(_columns(cells, [value or Value() for value in values], holds), unreadable)

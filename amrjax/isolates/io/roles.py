@@ -7,11 +7,11 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError, counted, some
+from amrjax.errors import Finding, InputError, counted
 from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.dates import parse_dates
 from amrjax.isolates.io.findings import MOST_DETAILED, Findings, Unknown
-from amrjax.isolates.io.layouts import NAMED_ROLES
+from amrjax.isolates.io.layouts import NAMED_ROLES, any_layout
 from amrjax.isolates.io.plan import Plan
 from amrjax.isolates.io.sheets import Columns, Sheet, as_text, rows_where
 from amrjax.isolates.names import Aliases, organism_advice, organism_name
@@ -43,6 +43,14 @@ def apply_roles(
     if "date" in plan.roles:
         columns["date"] = _dates(columns["date"], dayfirst, sheet, findings)
     return columns, sheet
+
+
+def organism_table(names: pd.Series, findings: Findings) -> pd.DataFrame:
+    """Resolve a lone column of organisms. The rows that are isolates keep their index."""
+    plan = Plan(any_layout(), roles={"organism": "organism"})
+    sheet = Sheet(names.to_frame("organism"))
+    columns, sheet = apply_roles(sheet.columns(), plan, Aliases(), sheet, findings, None)
+    return pd.DataFrame(columns).set_axis(sheet.frame.index)
 
 
 def _binomial(genus: str, species: str) -> str:
@@ -108,16 +116,20 @@ def _isolates(
         return None
     findings.left_out = {"No growth": int(cells.counts[sterile].sum()), "Empty row": empty.size}
     if sterile:
-        spelled = some([repr(cells.texts[at]) for at in sterile])
+        spelled = [cells.texts[at] for at in sterile]
         findings.notes.append(
-            f"{counted(cells.counts[sterile].sum(), 'row')} with no growth left out: {spelled}."
+            Finding(
+                "{n} with no growth left out: {texts}.",
+                n=counted(cells.counts[sterile].sum(), "row"),
+                texts=spelled,
+            )
         )
     if empty.size:
-        findings.notes.append(f"{counted(empty.size, 'empty row')} left out.")
+        findings.notes.append(Finding("{n} left out.", n=counted(empty.size, "empty row")))
     keep = cells.spread([name is not None for name in names])
     keep[empty] = False
     if not keep.any():
-        raise InputError(f"The table has no isolates: {' '.join(findings.notes)}")
+        raise InputError(f"The table has no isolates: {' '.join(map(str, findings.notes))}")
     return keep
 
 

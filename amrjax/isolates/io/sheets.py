@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from amrjax.errors import InputError, counted, some
+from amrjax.errors import Finding, InputError, counted
 from amrjax.isolates.values import CATEGORIES
 
 Columns = dict[Hashable, pd.Series]
@@ -35,11 +35,11 @@ class Sheet:
 
     frame: pd.DataFrame
     is_text: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
 
-    def place(self, position: int) -> str:
+    def place(self, position: int) -> Finding:
         """Name a row as its owner would find it."""
-        return f"{'row' if self.is_text else 'index'} {self.frame.index[position]}"
+        return Finding("row {label}" if self.is_text else "index {label}", label=self.frame.index[position])
 
     def columns(self) -> Columns:
         """The columns by name, on a plain index, without empty nameless ones or exact repeats."""
@@ -72,10 +72,12 @@ class Sheet:
             remark = alone and (not re.search(r"\w", first) or (" " in first and not is_data(first)))
             if not (remark or _TOTAL.fullmatch(first)):
                 break
-            texts.insert(0, repr(first))
+            texts.insert(0, first)
         if not texts:
             return self
-        note = f"{counted(len(texts), 'row')} under the table left out as a footer: {some(texts)}."
+        note = Finding(
+            "{n} under the table left out as a footer: {texts}.", n=counted(len(texts), "row"), texts=texts
+        )
         return replace(self, frame=self.frame.iloc[: -len(texts)], notes=[*self.notes, note])
 
 
@@ -133,7 +135,7 @@ def _says(column: pd.Series, *texts: str) -> np.ndarray:
     return np.asarray(pc.is_in(_trimmed(column), pa.array(texts, pa.string())), bool)
 
 
-def text_sheet(names: list[str], columns: Sequence[Any], start: int, notes: list[str]) -> Sheet:
+def text_sheet(names: list[str], columns: Sequence[Any], start: int, notes: list[Finding]) -> Sheet:
     """A sheet of text columns that begin after row ``start``, less blank rows and repeated headers."""
     frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
     frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame))
@@ -166,8 +168,11 @@ def squared(names: list[str], rows: Iterable[list[str]], start: int) -> Sheet:
     cells = zip(*padded, strict=True) if padded else [()] * width
     columns = [pd.arrays.ArrowExtensionArray(pa.array(each, pa.string())) for each in cells]
     notes = [
-        f"{counted(len(short), 'row')} shorter than the header (first: row {first}), "
-        "with the last cells taken as empty."
+        Finding(
+            "{n} shorter than the header (first: row {first}), with the last cells taken as empty.",
+            n=counted(len(short), "row"),
+            first=first,
+        )
         for first in short[:1]
     ]
     return text_sheet(names, columns, start, notes)

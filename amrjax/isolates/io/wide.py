@@ -3,11 +3,13 @@
 from collections.abc import Hashable
 from typing import Any
 
+from amrjax.errors import Finding, Name
 from amrjax.isolates.io.assembly import Assembly, describe
 from amrjax.isolates.io.cells import Cells
 from amrjax.isolates.io.plan import DrugColumn
-from amrjax.isolates.io.results import SUFFIXES, has_categories, has_mics, with_sign
+from amrjax.isolates.io.results import SUFFIXES, with_sign
 from amrjax.isolates.io.sheets import Columns
+from amrjax.isolates.table import has_categories, has_mics
 from amrjax.isolates.values import fold
 
 _CANONICAL = {"result": has_categories, "mic": has_mics}
@@ -43,8 +45,12 @@ def read_wide(
         # Zones move under a header that says what they are: filtered to 16 and 32, they would pass for MICs.
         if "_disk" in columns and holds != "disk":
             findings.notes.append(
-                f"The numbers in {header!r} were taken for disk zones, which are not used. If they are "
-                f"MICs, say so with columns={{{header!r}: {drug.stem + '_mic'!r}}}."
+                Finding(
+                    "The numbers in {header!r} were taken for disk zones, which are not used. If they are "
+                    "MICs, say so with columns={{{header!r}: '{drug}_mic'}}.",
+                    header=Name(header),
+                    drug=Name(drug.stem),
+                )
             )
         targets[header] = [drug.stem + suffix for suffix in columns]
         for suffix, results in columns.items():
