@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 
 from amrjax import InputError, InputWarning
 from amrjax.isolates import category_drugs, check, mic_drugs, read, resolve_drug, resolve_regimen
+from amrjax.isolates.io.reading import read_organisms
 from amrjax.reference import UNKNOWN_ORGANISM, find_organism
 
 CELLS = {
@@ -244,3 +245,9 @@ def test_reading_does_not_import_jax():
     subprocess.run(
         [sys.executable, "-c", "import sys, amrjax.isolates; assert 'jax' not in sys.modules"], check=True
     )
+
+
+def test_a_lone_column_of_organisms_keeps_blanks_and_its_index():
+    with pytest.warns(InputWarning, match="1 row with no growth"):
+        table = read_organisms(pd.Series(["eco", "no growth", None], index=[1, 3, 4]))
+    assert table["organism"].to_dict() == {1: "Escherichia coli", 4: "Unknown organism"}

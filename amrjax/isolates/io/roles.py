@@ -48,7 +48,7 @@ def apply_roles(
 def organism_table(names: pd.Series, findings: Findings) -> pd.DataFrame:
     """Resolve a lone column of organisms. The rows that are isolates keep their index."""
     plan = Plan(any_layout(), roles={"organism": "organism"})
-    sheet = Sheet(names.to_frame("organism"))
+    sheet = Sheet(names.astype(object).fillna("").to_frame("organism"))  # a blank is no empty row
     columns, sheet = apply_roles(sheet.columns(), plan, Aliases(), sheet, findings, None)
     return pd.DataFrame(columns).set_axis(sheet.frame.index)
 
