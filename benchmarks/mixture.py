@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import amrjax
-from amrjax.mixture.sharing import ACCELERATOR_BATCH
+from amrjax.mixture.units import ACCELERATOR_BATCH
 from amrjax.runtime.devices import find_device
 from benchmarks.clocks import warm
 from benchmarks.joint_truths import random_truth

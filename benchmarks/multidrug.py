@@ -14,9 +14,9 @@ from scipy.special import softmax
 import amrjax
 from amrjax.mixture import Fit
 from amrjax.mixture.cells import Counts
+from amrjax.mixture.estimands import rows_of
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.joint.likelihood import cell_log_chances
-from amrjax.mixture.rows import rows_of
 from benchmarks.joint_truths import Truth, random_truth
 from benchmarks.reference import reference_file
 

@@ -37,12 +37,12 @@ def mdr(
     progress: Progress = True,
 ) -> None:
     """Estimate how two to five drugs fail together, from their MICs."""
-    from amrjax.mixture.fitting import count_drugs
-    from amrjax.mixture.result import PLOTS
+    from amrjax.mixture.options import FIT_PLOTS as PLOTS
+    from amrjax.mixture.options import FitOptions
     from amrjax.options import choice
 
     prepare(source, [output], plot)
-    joint = count_drugs(drugs) > 2
+    joint = len(FitOptions(drugs=drugs).drugs) > 2
     kinds = ("pairs",) if by else PLOTS[::-1] if joint else PLOTS[:-1]
     kind = choice("--plot-kind", plot_kind or kinds[0], kinds)
     options = {"priors": priors, "chains": chains, "warmup": warmup, "draws": draws, "seed": seed}
@@ -88,8 +88,8 @@ def screen(
     progress: Progress = True,
 ) -> None:
     """Fit every pair of drugs for each organism and stratum, and raise alerts on changes."""
-    from amrjax.mixture.outcome import parameters_of
-    from amrjax.mixture.screen import PLOTS
+    from amrjax.mixture.options import SCREEN_PLOTS as PLOTS
+    from amrjax.mixture.results.record import parameters_of
     from amrjax.options import choice, proportion
 
     prepare(source, [output, changes], plot)
@@ -128,7 +128,7 @@ def screen(
 
 
 def _alerts(changes: Any, fdr: float) -> str:
-    from amrjax.mixture.screen import spelled
+    from amrjax.mixture.results.screen import spelled
     from amrjax.report import Page
 
     alerts = changes[changes["alert"]]

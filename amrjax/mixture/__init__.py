@@ -1,23 +1,19 @@
-"""The MDR mixture: cells, the rectangle likelihood, the NumPyro program, NUTS and diagnostics."""
+"""The MDR mixture: which drugs fail together, from their MICs."""
 
-from amrjax.mixture.fitting import fit_mdr, model_arguments
-from amrjax.mixture.model.distributions import Ordered, Separated
-from amrjax.mixture.model.priors import Priors
-from amrjax.mixture.model.program import mdr_model
-from amrjax.mixture.result import Fit
-from amrjax.mixture.screen import Screen
-from amrjax.mixture.screening import screen_mdr
-from amrjax.mixture.simulation import simulate_mics
+from amrjax.lazy import exports
 
-__all__ = [
-    "Fit",
-    "Ordered",
-    "Priors",
-    "Screen",
-    "Separated",
-    "fit_mdr",
-    "mdr_model",
-    "model_arguments",
-    "screen_mdr",
-    "simulate_mics",
-]
+_HOMES = {
+    "fit_mdr": "fitting",
+    "model_arguments": "fitting",
+    "screen_mdr": "screening",
+    "simulate_mics": "simulation",
+    "Fit": "results.fit",
+    "Screen": "results.screen",
+    "mdr_model": "model.program",
+    "Priors": "model.priors",
+    "Ordered": "model.distributions",
+    "Separated": "model.distributions",
+}
+
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES)

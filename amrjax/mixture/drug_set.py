@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,15 +28,9 @@ class Readings:
         return Readings(self.drug, self.mics[rows], self.bounds, self.categories[rows])
 
 
-def listed_drugs(names: Any) -> Sequence[Any]:
-    if not (pd.api.types.is_list_like(names) and hasattr(names, "__len__")):
-        raise InputError(f"Name the drugs in a list, such as ['AMP', 'CHL'], not {names!r}.")
-    return names
-
-
-def readings_of(table: pd.DataFrame, names: Any) -> list[Readings]:
+def readings_of(table: pd.DataFrame, names: Sequence[str]) -> list[Readings]:
     """Return the readings of the distinct drugs that ``names`` lists."""
-    drugs, categorised = [resolve_drug(table, name) for name in listed_drugs(names)], category_drugs(table)
+    drugs, categorised = [resolve_drug(table, name) for name in names], category_drugs(table)
     if repeated := [drug for i, drug in enumerate(drugs) if drug in drugs[:i]]:
         raise InputError(f"{drug_name(repeated[0])} is named twice in {list(names)}. Name different drugs.")
     absent = np.full(len(table), -1, np.int8)

@@ -9,64 +9,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
 from amrjax.mixture.drug_set import DrugSet, Readings, readings_of, species_of
-from amrjax.mixture.fitting import Settings, count_drugs, fit_drugs
-from amrjax.mixture.model.priors import Priors
+from amrjax.mixture.fitting import PreparedFit
 from amrjax.mixture.multidrug import mdr_classes, observe
-from amrjax.mixture.outcome import Outcome, columns_of
-from amrjax.mixture.result import Fit
-from amrjax.mixture.screen import Screen, reserved
-from amrjax.mixture.sharing import ACCELERATOR_BATCH, Task, fit_all
+from amrjax.mixture.options import SamplingOptions, ScreenOptions
+from amrjax.mixture.results.fit import Fit
+from amrjax.mixture.results.record import Outcome, columns_of
+from amrjax.mixture.results.screen import Screen, reserved
 from amrjax.mixture.status import FEWEST_ISOLATES, nothing_to_sample, too_few
+from amrjax.mixture.units import FitError, Fits, ScreenFits, Task
+from amrjax.options import RunOptions, takes
 from amrjax.reference import UNKNOWN_ORGANISM
-from amrjax.runtime.devices import Device, find_devices
+from amrjax.runtime.units import complete
 
 
-def screen_mdr(
-    isolates: Any,
-    drugs: Sequence[str] | None = None,
-    *,
-    by: Any = None,
-    across_classes: bool = False,
-    joint: bool = False,
-    priors: str | Priors = "default",
-    chains: int = 4,
-    warmup: int = 200,
-    draws: int | None = None,
-    seed: int = 0,
-    device: str | Device | None = None,
-    precision: str | None = None,
-    batch: int | None = None,
-    progress: bool | None = None,
-) -> Screen:
+@takes(ScreenOptions)
+def screen_mdr(isolates: Any, drugs: Sequence[str] | None = None, **options: Any) -> Screen:
     """Fit the mixture to every pair of drugs, for each species in every stratum.
 
-    The options not listed are those of `fit_mdr`. The chains are shorter, and lengthen only where a fit
-    misses an ESS of 400 or an R-hat of 1.01.
+    The chains are shorter than in `fit_mdr`, and lengthen only where a fit misses an ESS of 400 or an R-hat
+    of 1.01. Joint fits, and screens of under 256 fits, run on the CPU unless another device is named.
 
     Parameters
     ----------
     isolates : DataFrame or path
+        Anything that `read` takes. `add_periods` makes a ``period`` to stratify by.
     drugs : list of str, optional
         By default, every drug with MICs.
-    by : str, list of str or array, optional
-        The strata, such as the ``period`` that `add_periods` makes.
-    across_classes : bool
-        Whether to leave out pairs of the same drug class.
-    joint : bool
-        Whether three to five ``drugs`` are fitted together, for multidrug resistance in each stratum.
-    draws : int, optional
-        By default 400, or 1000 for a joint fit, which has many more estimates to check.
-    device : str or jax.Device, optional
-        By default, all of JAX's own for 256 fits or more, and the CPU for fewer. ``"gpu"`` shares the
-        fits among every local GPU.
-    batch : int, optional
-        How many fits run together under ``vmap``. By default 1 on a CPU, where each core takes its own
-        fits, and 256 elsewhere.
+    {options}
 
     Returns
     -------
@@ -78,113 +51,69 @@ def screen_mdr(
     >>> amrjax.screen_mdr(amrjax.example_mics()).table.loc[0, ["drug_1", "drug_2", "status"]].tolist()
     ['AMP', 'CHL', 'ok']
     """
-    together, batch = check_screen(drugs, across_classes, joint, batch)
-    settings, devices = (
-        screen_settings(together, priors, chains, warmup, draws, seed, precision),
-        find_devices(device),
-    )
-    screening = Screening.of(isolates, together, drugs, by, across_classes)
-    tasks = screening.tasks()
-    if device is None and (joint or len(tasks) < ACCELERATOR_BATCH):
-        device, devices = "cpu", find_devices("cpu")
-    fitted = [
-        # One bad fit never stops the screen, and its row says why.
-        Outcome.of(data, Fit.unsampled(data, "not_converged", f"The fit failed: {found}"))
-        if isinstance(found, Exception)
-        else found
-        for (data, _), found in zip(tasks, fit_all(tasks, settings, devices, batch, progress), strict=True)
-    ]
-    return screening.result(fitted, settings, device, progress)
-
-
-def check_screen(drugs: Any, across_classes: bool, joint: bool, batch: int | None) -> tuple[int, int | None]:
-    """Return how many drugs one fit has, and how many fits run together."""
-    batch = None if batch is None else options.whole_number("batch", batch, 1, 1024)
-    options.flag("across_classes", across_classes)
-    if not options.flag("joint", joint):
-        return 2, batch
-    if drugs is None or count_drugs(drugs) == 2:
-        raise InputError("A joint screen needs three to five drugs. Name them in drugs.")
-    if across_classes or (batch or 1) > 1:
-        raise InputError("across_classes and batch are for screens of pairs. A joint one takes neither.")
-    return len(drugs), 1
-
-
-def screen_settings(
-    together: int,
-    priors: str | Priors,
-    chains: int,
-    warmup: int,
-    draws: int | None,
-    seed: int,
-    precision: str | None,
-) -> Settings:
-    usual = 400 if together == 2 else 1000
-    return Settings.of(priors, chains, warmup, usual if draws is None else draws, seed, precision, together)
+    checked = ScreenOptions(drugs=drugs, **options)
+    return complete(prepare(isolates, checked), checked)
 
 
 @dataclass(frozen=True)
-class Screening:
+class PreparedScreen:
     """A screen before its fits: each group's pairs as counts, with a status where nothing is to sample."""
 
     groups: Strata
     outcomes: list[Outcome]  # each group's pairs in turn, or its one joint fit
     together: int  # drugs in a fit
-
-    @classmethod
-    def of(
-        cls, isolates: Any, together: int, drugs: Sequence[str] | None, by: Any, across_classes: bool
-    ) -> "Screening":
-        table, strata = stratify(isolates, by, reserved=reserved(together))
-        if drugs is None:
-            drugs = [drug for drug in mic_drugs(table) if table[f"{drug}_mic"].notna().any()]
-        readings = readings_of(table, drugs)
-        pairs = _pairs(readings, across_classes)
-        # Categories keep the strata in their order, which for periods is that of time.
-        labels = {
-            name: pd.Series(pd.Categorical(column, column.dropna().unique()).take(strata.codes))
-            for name, column in strata.labels.items()
-            if name != "organism"
-        }
-        groups = group({"organism": species_of(table), **labels}, len(table))
-        outcomes = _sorted_out(table, groups, readings, pairs if together == 2 else [tuple(range(together))])
-        return cls(Strata(groups.labels, np.empty(0, np.intp)), list(outcomes), together)
+    labels: list[tuple[str, ...]]
+    units: ScreenFits
+    run_options: RunOptions
 
     @property
-    def _group(self) -> np.ndarray:
-        """Each row's group."""
-        return np.repeat(np.arange(len(self.groups.labels)), len(self.outcomes) // len(self.groups.labels))
+    def n_strata(self) -> int:
+        return len(self.groups.labels)
 
-    def _labels(self) -> list[tuple[str, ...]]:
-        return list(map(self.groups.texts().__getitem__, self._group.tolist()))
-
-    def tasks(self) -> list[Task]:
-        """Return the fits that are due."""
-        rows = zip(self.outcomes, self._labels(), strict=True)
-        return [Task(each.data, label) for each, label in rows if each.data and not each.row["status"]]
-
-    def result(
-        self, fitted: list[Outcome], settings: Settings, device: str | Device | None, progress: bool | None
-    ) -> Screen:
-        """Assemble the screen from the outcomes of `tasks`. The other arguments serve `Screen.fit`."""
-        found = iter(fitted)
-        outcomes = [each if each.row["status"] else next(found) for each in self.outcomes]
-        rows = pd.DataFrame([outcome.row for outcome in outcomes], columns=columns_of(self.together))
-        rows = self.groups.beside(self._group, dict(rows.items()))
-        return Screen(
-            rows.copy(), rows, outcomes, partial(_refit, self._labels(), settings, device, progress)
+    def assemble(self, results: list[Outcome | FitError]) -> Screen:
+        fitted = (
+            # One bad fit never stops the screen, and its row says why.
+            Outcome.of(data, Fit.unsampled(data, "not_converged", f"The fit failed: {found.__cause__}"))
+            if isinstance(found, FitError)
+            else found
+            for (data, _), found in zip(self.units.tasks, results, strict=True)
         )
+        outcomes = [each if each.row["status"] else next(fitted) for each in self.outcomes]
+        rows = pd.DataFrame([outcome.row for outcome in outcomes], columns=columns_of(self.together))
+        stratum = np.repeat(np.arange(self.n_strata), len(outcomes) // self.n_strata)
+        rows = self.groups.beside(stratum, dict(rows.items()))
+        refit = partial(_refit, self.labels, self.units.options, self.run_options)
+        return Screen(rows.copy(), rows, outcomes, refit)
+
+
+def prepare(isolates: Any, options: ScreenOptions) -> PreparedScreen:
+    """Count the readings of each pair of drugs, or of all together, by species and stratum."""
+    together, drugs = options.drugs_per_fit, options.drugs
+    table, strata = stratify(isolates, options.by, reserved=reserved(together))
+    if drugs is None:
+        drugs = [drug for drug in mic_drugs(table) if table[f"{drug}_mic"].notna().any()]
+    readings = readings_of(table, drugs)
+    sets = [tuple(range(together))] if options.joint else _pairs(readings, options.across_classes)
+    # Categories keep the strata in their order, which for periods is that of time.
+    columns = {
+        name: pd.Series(pd.Categorical(column, column.dropna().unique()).take(strata.codes))
+        for name, column in strata.labels.items()
+        if name != "organism"
+    }
+    groups = group({"organism": species_of(table), **columns}, len(table))
+    outcomes = list(_sorted_out(table, groups, readings, sets))
+    labels = [label for label in groups.texts() for _ in sets]
+    rows = zip(outcomes, labels, strict=True)
+    tasks = [Task(each.data, label) for each, label in rows if each.data and not each.row["status"]]
+    units = ScreenFits(tasks, options.only(SamplingOptions), 1 if options.joint else options.batch)
+    groups = Strata(groups.labels, np.empty(0, np.intp))
+    return PreparedScreen(groups, outcomes, together, labels, units, options.only(RunOptions))
 
 
 def _refit(
-    labels: list[tuple[str, ...]],
-    settings: Settings,
-    device: str | Device | None,
-    progress: bool | None,
-    data: DrugSet,
-    row: int,
+    labels: list[tuple[str, ...]], options: SamplingOptions, run_options: RunOptions, data: DrugSet, row: int
 ) -> Fit:
-    return fit_drugs(data, settings, settings.runner(device), labels[row], progress)
+    return complete(PreparedFit(Fits([Task(data, labels[row])], options)), run_options)
 
 
 def _pairs(readings: list[Readings], across_classes: bool) -> list[tuple[int, ...]]:

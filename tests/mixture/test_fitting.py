@@ -7,7 +7,7 @@ from scipy import stats
 import amrjax
 from amrjax import InputError, fit_mdr, simulate_mics
 from amrjax.isolates import mic_intervals
-from amrjax.mixture import Ordered, Priors, fitting
+from amrjax.mixture import Ordered, Priors, units
 
 DRUGS = ["AMC", "CEP"]
 
@@ -109,7 +109,7 @@ def test_only_what_the_data_support_is_reported(options, status, reason):
 
 
 def test_a_fit_is_retried_with_more_effort_and_then_withheld(monkeypatch):
-    efforts, sample = [], fitting.sample
+    efforts, sample = [], units.sample
 
     def stuck(target, modes, effort, *rest):
         efforts.append(effort)
@@ -117,7 +117,7 @@ def test_a_fit_is_retried_with_more_effort_and_then_withheld(monkeypatch):
         draws.sites["rho"][0] -= 0.2
         return draws
 
-    monkeypatch.setattr(fitting, "sample", stuck)
+    monkeypatch.setattr(units, "sample", stuck)
     fit = fit_mdr(simulate_mics(), DRUGS, warmup=50, draws=100)
     assert fit.status == "not_converged" and "disagree on rho" in fit.reason
     assert fit.summary["mean"].isna().all() and fit.posterior["rho"].shape == (4, 100)

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 import amrjax
 from amrjax import InputError, screen_mdr, simulate_mics
 from amrjax.cli import app
-from amrjax.mixture import sharing
+from amrjax.mixture import units
 
 QUIET = {"rho": 0.0, "phi": 0.0, "p": 0.1, "drugs": ("AMP", "CHL")}
 
@@ -92,7 +92,7 @@ def test_pairs_with_nothing_to_estimate_are_never_sampled_and_a_failure_stops_no
         tried.append(pair.drugs)
         raise ArithmeticError("overflow")
 
-    monkeypatch.setattr(sharing, "fit_drugs", fail)
+    monkeypatch.setattr(units, "fit_drugs", fail)
     table = simulate_mics(**QUIET).assign(AMX="<=1", GEN="<=0.25")
     rows = screen_mdr(table, across_classes=True).table
     assert tried == [("AMP", "CHL")] and len(rows) == 5

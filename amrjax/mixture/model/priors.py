@@ -7,7 +7,6 @@ import numpyro.distributions as dist
 from jax.typing import ArrayLike
 from numpyro.distributions import constraints
 
-from amrjax import options
 from amrjax.errors import InputError
 from amrjax.mixture.cells import Counts
 from amrjax.mixture.model.distributions import Ordered, Separated
@@ -38,10 +37,10 @@ _SUPPORTS = {
 }
 
 
-def check_priors(priors: str | Priors, drugs: int) -> str | Priors:
-    """Return ``priors`` if it names a set of priors, or is a valid one for so many ``drugs``."""
+def check_priors(priors: object, drugs: int) -> None:
+    """Refuse a user's ``priors`` unless they suit so many ``drugs``."""
     if not isinstance(priors, Priors):
-        return options.choice("priors", priors, ("default", "paper"))
+        raise InputError(f"priors must be 'default', 'paper' or a Priors, not {priors!r}.")
     for name, prior in priors._asdict().items():
         support, described = _SUPPORTS[name]
         fits = isinstance(prior, dist.Distribution) and prior.support == support
@@ -56,7 +55,6 @@ def check_priors(priors: str | Priors, drugs: int) -> str | Priors:
             raise InputError(
                 f"With {drugs} drugs, the prior of {name} cannot have the shape {prior.shape()}."
             )
-    return priors
 
 
 def paper_priors(drugs: int) -> Priors:

@@ -11,10 +11,8 @@ import pandas as pd
 from amrjax import options, report
 from amrjax.errors import InputError
 from amrjax.mixture.cells import latent_classes
-from amrjax.mixture.checks import Check
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.multidrug import classes_resisted, independent_weights
-from amrjax.mixture.rows import (
+from amrjax.mixture.estimands import (
     OF_ALL,
     OF_PAIR,
     Sites,
@@ -24,6 +22,9 @@ from amrjax.mixture.rows import (
     row_names,
     rows_of,
 )
+from amrjax.mixture.inference.predictive import Check
+from amrjax.mixture.multidrug import classes_resisted, independent_weights
+from amrjax.mixture.options import FIT_PLOTS
 from amrjax.reference import drug_name, find_drug
 from amrjax.report import Page, Printable, in_words
 
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     import xarray
     from matplotlib.figure import Figure
 
-PLOTS = ("mics", "cells", "traces", "patterns")
 _SUBSET = 0.2  # a drug tested on less than this share of the isolates may have been tested for a reason
 _POOR_FIT = 0.1
 _AXES = {"mu": ["drug", "component"], "sigma": ["drug"], "p": ["drug"], "weights": ["latent_class"]}
@@ -158,8 +158,10 @@ class Fit(Printable):
             Which of three drugs or more the first two kinds show. By default, the first two.
         """
         data = self._data
-        kind = options.choice("kind", kind or ("patterns" if data.joint and pair is None else "mics"), PLOTS)
-        if pair is not None and kind not in PLOTS[:2]:
+        kind = options.choice(
+            "kind", kind or ("patterns" if data.joint and pair is None else "mics"), FIT_PLOTS
+        )
+        if pair is not None and kind not in FIT_PLOTS[:2]:
             raise InputError(f"pair= has no effect on the {kind} plot.")
         text: dict[str, Any] = {"title": self._title, "notes": list(filter(None, [self.reason, self.note]))}
         place = 0 if pair is None else self._find_pair(pair)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.result import Fit
-from amrjax.mixture.rows import OF_ALL, OF_PAIR
+from amrjax.mixture.estimands import OF_ALL, OF_PAIR
+from amrjax.mixture.results.fit import Fit
 
 Row = dict[str, Any]
 _ENDS = {"": "mean", "_lower": "lower", "_upper": "upper"}

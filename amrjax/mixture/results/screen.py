@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrjax import options, report
+from amrjax import report
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
-from amrjax.mixture.changes import CHANGE_COLUMNS, find_changes
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.outcome import PAIR_COLUMNS, PATTERN_COLUMNS, Outcome, columns_of, parameters_of
-from amrjax.mixture.result import Fit
+from amrjax.mixture.options import SCREEN_PLOTS, ChangeOptions
+from amrjax.mixture.results.changes import CHANGE_COLUMNS, find_changes
+from amrjax.mixture.results.fit import Fit
+from amrjax.mixture.results.record import PAIR_COLUMNS, PATTERN_COLUMNS, Outcome, columns_of, parameters_of
+from amrjax.options import choice, takes, whole_number
 from amrjax.report import Page, Printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-PLOTS = ("pairs", "trends")
 
 
 def reserved(drugs: int) -> tuple[str, ...]:
@@ -74,20 +74,20 @@ class Screen(Printable):
 
     def fit(self, row: int) -> Fit:
         """Return the whole fit of the row with this index label, by running it again."""
-        row = options.whole_number("row", row, 0, len(self._table) - 1)
+        row = whole_number("row", row, 0, len(self._table) - 1)
         if (data := self._outcomes[row].data) is None:
             raise InputError(f"Row {row} has no fit. {self._table.at[row, 'reason']}")
         return self._refit(data, row)
 
-    def changes(self, period: Hashable = "period", *, fdr: float = 0.05) -> pd.DataFrame:
+    @takes(ChangeOptions)
+    def changes(self, period: Hashable = "period", **options: Any) -> pd.DataFrame:
         """Return the change in each of the table's estimates between consecutive periods, clearest first.
 
         Parameters
         ----------
         period : str
             One of the ``by`` columns. Its labels' order is that of time.
-        fdr : float
-            The share of alerts that may be false, across everything that was screened.
+        {options}
 
         Returns
         -------
@@ -99,7 +99,7 @@ class Screen(Printable):
             raise InputError(
                 f"The screen was not stratified by {period!r}. Add it to by=.{suggest(period, self._by[1:])}"
             )
-        fdr = options.proportion("fdr", fdr)
+        fdr = ChangeOptions(**options).fdr
         return find_changes(self._table, self._outcomes, self._by, period, fdr, parameters_of(self._drugs))
 
     def plot(
@@ -121,8 +121,8 @@ class Screen(Printable):
         parameter : str, optional
             By default ``"joint_upper"``, or ``"mdr"`` in a joint screen.
         """
-        kind, parameters = options.choice("kind", kind, PLOTS), parameters_of(self._drugs)
-        parameter = options.choice(
+        kind, parameters = choice("kind", kind, SCREEN_PLOTS), parameters_of(self._drugs)
+        parameter = choice(
             "parameter", parameter or ("joint_upper" if self._drugs == 2 else "mdr"), parameters
         )
         table = self.pairs if kind == "pairs" else self._table

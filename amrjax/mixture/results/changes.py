@@ -12,7 +12,7 @@ from amrjax.isolates.strata import MISSING, label_text
 from amrjax.mixture.cells import Counts
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.multidrug import FEWEST_CLASSES, classes_resisted
-from amrjax.mixture.outcome import Outcome
+from amrjax.mixture.results.record import Outcome
 from amrjax.mixture.status import FEWEST_ISOLATES
 
 CHANGE_COLUMNS = (
