@@ -16,7 +16,7 @@ from amrjax.mixture import Fit
 from amrjax.mixture.cells import Counts
 from amrjax.mixture.estimands import rows_of
 from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.joint.likelihood import cell_log_chances
+from amrjax.mixture.joint.likelihood import cell_log_probs
 from benchmarks.joint_truths import Truth, random_truth
 from benchmarks.reference import reference_file
 
@@ -26,7 +26,7 @@ SHORT = {"chains": 2, "warmup": 120, "draws": 480}
 
 @jax.jit
 def _log_chances(weights: jax.Array, mu: jax.Array, covariance: jax.Array, boxes: Boxes) -> jax.Array:
-    return cell_log_chances(weights, mu, covariance, boxes)[0].ravel()
+    return cell_log_probs(weights, mu, covariance, boxes)[0].ravel()
 
 
 def log_chances(truth: Truth, boxes: Boxes) -> np.ndarray:

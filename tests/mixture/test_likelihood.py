@@ -138,7 +138,7 @@ def test_the_orthant_stays_within_its_stated_error(rho):
     y, root = np.where(np.arange(4000) % 2, noise, np.sign(rho) * x + noise / 6), np.sqrt(1 - rho**2)
     owen = special.owens_t(x, (y / x - rho) / root) + special.owens_t(y, (x / y - rho) / root)
     exact = (special.ndtr(x) + special.ndtr(y) - (x * y < 0)) / 2 - owen
-    found = jax.jit(orthant)(x, y, jnp.float64(rho)).chance
+    found = jax.jit(orthant)(x, y, jnp.float64(rho)).probability
     assert np.abs(found - exact).max() < orthant_error(jnp.float64(rho))
 
 

@@ -1,4 +1,4 @@
-"""The compiled programs: a NumPyro model's potential, and a stretch of NUTS. They depend on shapes alone."""
+"""The compiled programs: a NumPyro model's potential, and a segment of NUTS. They depend on shapes alone."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array, export, lax
 from jax.experimental.scheduling_groups import xla_metadata_call
 from jax.flatten_util import ravel_pytree
 from numpyro import handlers
@@ -18,18 +18,21 @@ from amrjax.runtime.keys import as_key
 from amrjax.runtime.programs import jit
 
 Model = Callable[..., None]
-STRETCH = 250  # iterations per call, at most
+SEGMENT_LENGTH = 250  # iterations per call, at most
 _DEEPEST = 8  # doublings of a trajectory; real panels need three or four
 
 
-class Stretch(NamedTuple):
-    """The outcome of one call. Arrays are ``[STRETCH, ...]``, and hold as many iterations as were asked."""
+class Segment(NamedTuple):
+    """The outcome of one call. Arrays are ``[SEGMENT_LENGTH, ...]``, filled as far as was asked."""
 
     position: Any
     diverging: Any
     steps: Any
     sites: dict[str, Any]
     tuning: tuple[Any, ...]
+
+
+export.register_namedtuple_serialization(Segment, serialized_name="amrjax.Segment")
 
 
 def _unravel(model: Model, arguments: tuple) -> Callable[[Array], dict[str, Array]]:
@@ -53,21 +56,25 @@ def _fused(function: Callable[..., Any], fuse: bool) -> Callable[..., Any]:
     return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false") if fuse else function
 
 
+def _with_row(tables: Any, i: Array, rows: Any) -> Any:
+    return jax.tree.map(lambda table, row: table.at[i].set(row), tables, rows)
+
+
 def _potentials(
     model: Model, fuse: bool, arguments: tuple, positions: Array, count: Array
 ) -> tuple[Array, Array]:
     def run(arguments: tuple, positions: Array, count: Array) -> tuple[Array, Array]:
         evaluate = jax.value_and_grad(_potential(model, arguments))
 
-        def one(i: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
-            return jax.tree.map(lambda every, new: every.at[i].set(new), found, evaluate(positions[i]))
+        def one(i: Array, results: tuple[Array, Array]) -> tuple[Array, Array]:
+            return _with_row(results, i, evaluate(positions[i]))
 
         return lax.fori_loop(0, count, one, (jnp.zeros(len(positions)), jnp.zeros_like(positions)))
 
     return _fused(run, fuse)(arguments, positions, count)
 
 
-def _stretch(
+def _segment(
     model: Model,
     fuse: bool,
     arguments: tuple,
@@ -77,7 +84,7 @@ def _stretch(
     tuning: tuple[Array, ...],
     accept: Array,
     count: Array,
-) -> Stretch:
+) -> Segment:
     """Run ``count`` iterations from a position with its potential and gradient.
 
     NUTS moves in units of ``scale``, a square root of the posterior covariance. ``tuning`` is the state
@@ -85,8 +92,8 @@ def _stretch(
     """
     origin, energy, gradient = start
     momentum_key, tree_key = jax.random.split(as_key(key))
-    momenta = jax.random.normal(momentum_key, (STRETCH, len(origin)))
-    keys = jax.random.key_data(jax.random.split(tree_key, STRETCH))
+    momenta = jax.random.normal(momentum_key, (SEGMENT_LENGTH, len(origin)))
+    keys = jax.random.key_data(jax.random.split(tree_key, SEGMENT_LENGTH))
 
     def run(
         arguments: tuple,
@@ -123,12 +130,12 @@ def _stretch(
             return (
                 (tree.z_proposal, tree.z_proposal_pe, tree.z_proposal_grad),
                 jax.tree.map(partial(jnp.where, accept > 0), tuned, tuning),
-                jax.tree.map(lambda every, each: every.at[i].set(each), record, new),
+                _with_row(record, i, new),
             )
 
         return lax.fori_loop(0, count, iterate, carry)
 
-    record = jnp.zeros_like(momenta), jnp.zeros(STRETCH, bool), jnp.zeros(STRETCH, int)
+    record = jnp.zeros_like(momenta), jnp.zeros(SEGMENT_LENGTH, bool), jnp.zeros(SEGMENT_LENGTH, int)
     carry = (jnp.zeros_like(origin), energy, gradient @ scale), tuning, record
     _, tuning, (offsets, diverging, steps) = _fused(run, fuse)(
         arguments, origin, scale, momenta, keys, carry, accept, count
@@ -137,7 +144,7 @@ def _stretch(
     sites = jax.vmap(lambda x: constrain_fn(model, arguments, {}, unravel(x), return_deterministic=True))(
         positions
     )
-    return Stretch(positions, diverging, steps, sites, tuning)
+    return Segment(positions, diverging, steps, sites, tuning)
 
 
 def _stacked(program: Callable[..., Any], model: Model, *arguments: Any) -> Any:
@@ -152,11 +159,11 @@ def compiled(model: Model, platform: str, batched: bool, fusable: bool) -> list[
     are ``fusable`` ask, and only there. JAX 0.12 fuses a pair's unasked, and ignores the request.
     """
     if batched:
-        return [jit(partial(_stacked, program, model)) for program in (_potentials, _stretch)]
+        return [jit(partial(_stacked, program, model)) for program in (_potentials, _segment)]
     cpu = platform == "cpu"
     fuse = cpu and fusable and jax.__version_info__ < (0, 11)
     # Calls into a vector library cost more than these small sums, and cannot be part of one native function.
     options = {"xla_cpu_experimental_ynn_fusion_type": ""} if cpu else None
     return [
-        jit(partial(program, model, fuse), compiler_options=options) for program in (_potentials, _stretch)
+        jit(partial(program, model, fuse), compiler_options=options) for program in (_potentials, _segment)
     ]

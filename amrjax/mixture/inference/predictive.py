@@ -26,13 +26,17 @@ class Check(NamedTuple):
     misfit: float  # the share of isolates that would have to move to match the expected counts
 
 
-@jit
-def _below(draws: tuple[Array, ...], points: Array) -> Array:
+def _mixture_cdf(draws: tuple[Array, ...], points: Array) -> Array:
     def one(draw: tuple[Array, ...]) -> Array:
         weights, mu, sigma, rho = draw
-        return jnp.tensordot(weights.reshape(2, 2), orthant(*standardised(points, mu, sigma), rho).chance)
+        return jnp.tensordot(
+            weights.reshape(2, 2), orthant(*standardised(points, mu, sigma), rho).probability
+        )
 
     return jax.lax.map(one, draws)
+
+
+_below = jit(_mixture_cdf)
 
 
 def predictive_check(cells: Counts, sites: dict[str, np.ndarray], key: np.ndarray) -> Check:

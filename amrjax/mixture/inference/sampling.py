@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from amrjax.mixture.inference.kernels import STRETCH, Stretch
+from amrjax.mixture.inference.kernels import SEGMENT_LENGTH, Segment
 from amrjax.mixture.inference.starts import Mode, disperse
 from amrjax.mixture.inference.target import Target
 from amrjax.runtime.chunks import progress_bar
@@ -43,16 +43,16 @@ def sample(
     rng = np.random.default_rng(key)
     positions, scale, log_step = disperse(target, modes, effort.chains, rng), modes[0].scale, np.log(0.5)
 
-    def run(iterations: int, accept: float) -> Stretch:
+    def run(iterations: int, accept: float) -> Segment:
         nonlocal positions
         # Dual averaging starts at the last step size, and leans towards one that is twice as long.
         tuning = tuple(
             np.full(effort.chains, each) for each in (log_step, log_step, 0.0, 0, log_step + np.log(2))
         )
         parts = []
-        for count in np.diff([*range(0, iterations, STRETCH), iterations]).tolist():
+        for count in np.diff([*range(0, iterations, SEGMENT_LENGTH), iterations]).tolist():
             keys = rng.integers(2**32, size=(effort.chains, 2), dtype=np.uint32)
-            part = target.stretch(keys, positions, scale, tuning, accept, count)
+            part = target.segment(keys, positions, scale, tuning, accept, count)
             positions, tuning = part.position[:, -1].astype(float), part.tuning
             parts.append(part._replace(tuning=()))
             bar.update(count)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from amrjax.mixture.inference.kernels import Model, Stretch, compiled
+from amrjax.mixture.inference.kernels import Model, Segment, compiled
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import pad, run_all
 from amrjax.runtime.devices import Device, running_on
@@ -38,7 +38,7 @@ class Target:
 
     def __init__(self, model: Model, arguments: tuple, runner: Runner, *, fusable: bool) -> None:
         self._runner, self._cost = runner, 1.0
-        self._potentials, self._stretch = compiled(
+        self._potentials, self._segment = compiled(
             model, runner.device.platform, runner.batcher is not None, fusable
         )
         self._arguments = jax.tree.map(lambda x: np.asarray(x, float), arguments)
@@ -50,16 +50,16 @@ class Target:
         """Return the potential at each position, infinite where it is not defined, and its gradient."""
         size = positions.shape[1] + 1  # a Hessian's worth
         parts = [positions[first : first + size] for first in range(0, len(positions), size)]
-        found = self._runner.map(
+        results = self._runner.map(
             self._potentials, [(self._arguments, pad(part, size), len(part)) for part in parts], 0
         )
         energy, gradient = (
-            np.concatenate(each, dtype=float)[: len(positions)] for each in zip(*found, strict=True)
+            np.concatenate(column, dtype=float)[: len(positions)] for column in zip(*results, strict=True)
         )
         defined = np.isfinite(energy) & np.isfinite(gradient).all(axis=1)
         return np.where(defined, energy, np.inf), np.where(defined[:, None], gradient, 0)
 
-    def stretch(
+    def segment(
         self,
         keys: np.ndarray,
         positions: np.ndarray,
@@ -67,14 +67,13 @@ class Target:
         tuning: tuple,
         accept: float,
         count: int,
-    ) -> Stretch:
+    ) -> Segment:
         """Advance each chain by ``count`` iterations. Arrays are ``[chains, iterations, ...]``."""
         starts = zip(positions, *self.potentials(positions), strict=True)
         chains = zip(keys, starts, zip(*tuning, strict=True), strict=True)
-        calls = [(self._arguments, key, start, scale, own, accept, count) for key, start, own in chains]
-        found = jax.tree.map(
-            lambda *each: np.array(each), *self._runner.map(self._stretch, calls, self._cost * count)
-        )
-        record = jax.tree.map(lambda each: each[:, :count], found._replace(tuning=()))
+        calls = [(self._arguments, key, start, scale, state, accept, count) for key, start, state in chains]
+        segments = self._runner.map(self._segment, calls, self._cost * count)
+        stacked = jax.tree.map(lambda *by_chain: np.array(by_chain), *segments)
+        record = jax.tree.map(lambda x: x[:, :count], stacked._replace(tuning=()))
         self._cost = record.steps.mean()
-        return record._replace(tuning=found.tuning)
+        return record._replace(tuning=stacked.tuning)

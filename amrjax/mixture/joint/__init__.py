@@ -1,1 +1,1 @@
-"""The mixture for three drugs or more: its likelihood, its priors and its NumPyro program."""
+"""The mixture for three drugs or more: its likelihood and its priors."""

@@ -34,7 +34,7 @@ class Sites(NamedTuple):
 
 
 class Moments(NamedTuple):
-    log_chance: Array
+    log_prob: Array
     mean: Array
     covariance: Array
 
@@ -53,7 +53,7 @@ def _cavity(mean: Array, variance: Array, precision: Array, shift: Array, ends: 
     growth = 1 / jnp.maximum(1 - precision * variance, 1e-5)
     centre, sd = (mean - shift * variance) * growth, jnp.sqrt(variance * growth)
     cut = Truncated.between((ends - centre[None]) / sd[None])
-    exponent = ((centre / sd) ** 2 - mean**2 / variance) / 2 - cut.lift
+    exponent = ((centre / sd) ** 2 - mean**2 / variance) / 2 - cut.log_factor
     return _Cavity(centre, sd, cut, exponent, cut.mass * jnp.sqrt(growth))
 
 
@@ -70,14 +70,17 @@ def propagate(mean: Array, covariance: Array, box: Array) -> Sites:
     def sweep(_: Array, state: tuple) -> tuple:
         mean, covariance, precision, shift, exponent, shrinkage = state
         for d in range(len(mean)):
-            at, before = mean[d], covariance[d, d]
-            cavity = _cavity(at, before, precision[d], shift[d], box[:, d])
+            old_mean, before = mean[d], covariance[d, d]
+            cavity = _cavity(old_mean, before, precision[d], shift[d], box[:, d])
             offset, share = cavity.cut.moments()
             to, after = stored(cavity.mean + cavity.sd * offset), stored(cavity.sd**2 * share)
             mean, covariance = moved(mean, covariance, d, to, after)
             new, old = 1 / after, 1 / before
-            precision[d], shift[d] = precision[d] + new - old, shift[d] + to * new - at * old
-            exponent, shrinkage = stored(exponent + to * to * new - at * at * old), shrinkage * after * old
+            precision[d], shift[d] = precision[d] + new - old, shift[d] + to * new - old_mean * old
+            exponent, shrinkage = (
+                stored(exponent + to * to * new - old_mean * old_mean * old),
+                shrinkage * after * old,
+            )
         return mean, covariance, precision, shift, exponent, shrinkage
 
     zeros, every = jnp.zeros_like(mean), jnp.broadcast_to(covariance[..., None], (len(mean), *mean.shape))
@@ -93,16 +96,16 @@ def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
     """Correct the sites for each pair of coordinates by Mehler's series. Also estimate the error left."""
     drugs = len(sites.mean)
     variance = jnp.stack([sites.covariance[d, d] for d in range(drugs)])
-    sd, own = jnp.sqrt(variance), np.eye(drugs, dtype=bool)[..., None]
+    sd, diagonal = jnp.sqrt(variance), np.eye(drugs, dtype=bool)[..., None]
     cavity = _cavity(sites.mean, variance, sites.precision, sites.shift, box)
     h = cavity.cut.hermite((sites.mean - cavity.mean) / cavity.sd, sd / cavity.sd, _ORDER + 2)
     slopes = sites.covariance / sd[None]
-    r, orders = jnp.where(own, 0, slopes / sd[:, None]), range(1, _ORDER + 1)
+    r, orders = jnp.where(diagonal, 0, slopes / sd[:, None]), range(1, _ORDER + 1)
     r = stored(r)
     others = {n: stored(total(h[n][:, None] * r**n) * (1 / factorial(n))) for n in orders}
     value, first, second = (sum(h[n + k] * others[n] for n in orders) for k in range(3))
     across = sum(h[n + 1][:, None] * h[n + 1][None] * r**n * (1 / factorial(n)) for n in orders[:-1])
-    curvature = stored(jnp.where(own, stored(h[2] + second)[None], across))
+    curvature = stored(jnp.where(diagonal, stored(h[2] + second)[None], across))
     slopes = jnp.swapaxes(slopes, 0, 1)
     half = stored(total(slopes[:, None] * curvature[:, :, None]))
     moments = Moments(
@@ -127,19 +130,19 @@ def quadrature(
 
     def add(state: tuple) -> tuple:
         _, sets, effective, last, old = state
-        new, own = _integrate(sites, box, jnp.asarray(points)[sets])
-        log_sum = jnp.logaddexp(old.log_chance, new.log_chance)
-        share, apart = jnp.exp(new.log_chance - log_sum), new.mean - old.mean
+        new, added = _integrate(sites, box, jnp.asarray(points)[sets])
+        log_sum = jnp.logaddexp(old.log_prob, new.log_prob)
+        share, apart = jnp.exp(new.log_prob - log_sum), new.mean - old.mean
         change = new.covariance - old.covariance + (1 - share) * apart[:, None] * apart[None]
         merged = Moments(log_sum, old.mean + share * apart, old.covariance + share * change)
-        sets, effective = sets + 1, effective + own
+        sets, effective = sets + 1, effective + added
         now, even = log_sum - jnp.log(1.0 * sets), sets & (sets - 1) == 0  # as Sobol's points then are
-        wanting = (jnp.abs(now - last) > tolerance) | (effective < _EFFECTIVE) | (sets < fewest)
-        return (sets < len(points)) & (wanting | ~even), sets, effective, jnp.where(even, now, last), merged
+        unsettled = (jnp.abs(now - last) > tolerance) | (effective < _EFFECTIVE) | (sets < fewest)
+        return (sets < len(points)) & (unsettled | ~even), sets, effective, jnp.where(even, now, last), merged
 
     nothing = Moments(guess - jnp.inf, sites.mean, sites.covariance)
-    *_, now, found = lax.while_loop(lambda state: state[0], add, (True, 0, jnp.zeros(()), guess, nothing))
-    return found._replace(log_chance=now)
+    *_, now, moments = lax.while_loop(lambda state: state[0], add, (True, 0, jnp.zeros(()), guess, nothing))
+    return moments._replace(log_prob=now)
 
 
 def _integrate(sites: Sites, box: Array, points: Array) -> tuple[Moments, Array]:
@@ -163,8 +166,8 @@ def _integrate(sites: Sites, box: Array, points: Array) -> tuple[Moments, Array]
     apart = mean - centre[:, None]
     last = np.diag(np.arange(drugs) == drugs - 1) * (cavity.sd**2 * share @ weights)
     spread = ((apart * weights[None]) @ apart.T + last) / mass
-    found = Moments(sites.log_scale + top + jnp.log(mass / size), centre, spread)
-    return found, mass**2 / (weights @ weights) / size
+    moments = Moments(sites.log_scale + top + jnp.log(mass / size), centre, spread)
+    return moments, mass**2 / (weights @ weights) / size
 
 
 def rough_bound(means: Array, covariance: Array, box: Array) -> Array:
@@ -180,11 +183,11 @@ def rough_bound(means: Array, covariance: Array, box: Array) -> Array:
         heights.append(jnp.where(closed[d], width[d] ** 2 * gain / (2 * np.pi), 1))
         slope, miss = stored(spread[d] * gain[None]), rest[d]
         bound -= gain[None] * miss**2 / 2
-        rest = [each - own[None] * miss for each, own in zip(rest, slope, strict=True)]
+        rest = [row - factor[None] * miss for row, factor in zip(rest, slope, strict=True)]
         spread = stored(spread - slope[:, None] * spread[d][None])
     for d in range(drugs):
         gain = ~closed[d] / spread[d, d]
         miss = rest[d] - jnp.clip(rest[d], box[0, d][None], box[1, d][None])
         bound -= gain[None] * miss**2 / 2
-        rest = [each - (own * gain)[None] * miss for each, own in zip(rest, spread[d], strict=True)]
+        rest = [row - (factor * gain)[None] * miss for row, factor in zip(rest, spread[d], strict=True)]
     return bound + stored(jnp.log(prod(heights)))[None] / 2

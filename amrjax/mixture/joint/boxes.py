@@ -30,7 +30,7 @@ class Boxes(NamedTuple):
         count, drugs = cells.bounds.shape[:2]
         if count > _SIZES[-1]:
             raise InputError(f"The readings form {count:,} distinct cells; the limit is {_SIZES[-1]:,}.")
-        size = next(each for each in _SIZES if each >= count)
+        size = next(size for size in _SIZES if size >= count)
         counts = np.pad(cells.counts, (0, size - count)).reshape(-1, width).astype(float)
         return cls(
             counts,

@@ -14,7 +14,7 @@ from amrjax.mixture.model.distributions import log_prior_of_shares
 from amrjax.runtime.arithmetic import inverse
 
 _PAIRWISE = 3.0  # the sd of a pair's log odds ratio
-_OWN = 1.5  # the sd of a class's log weight, beyond what drugs and pairs explain
+_RESIDUAL = 1.5  # the sd of a class's log weight, beyond what drugs and pairs explain
 
 
 def partial_correlations(lkj: dist.LKJCholesky) -> dist.Beta:
@@ -29,10 +29,10 @@ def partial_correlations(lkj: dist.LKJCholesky) -> dist.Beta:
 
 def root_of(partials: Array, drugs: int) -> Array:
     """Return the Cholesky factor of the correlation matrix that has these `partial_correlations`."""
-    places = np.eye(drugs * drugs)[np.ravel_multi_index(np.tril_indices(drugs, -1), (drugs, drugs))]
+    positions = np.eye(drugs * drugs)[np.ravel_multi_index(np.tril_indices(drugs, -1), (drugs, drugs))]
     below, log_left = (
-        (each @ places).reshape(drugs, drugs)
-        for each in (2 * partials - 1, jnp.log(4 * partials * (1 - partials)))
+        (values @ positions).reshape(drugs, drugs)
+        for values in (2 * partials - 1, jnp.log(4 * partials * (1 - partials)))
     )
     return (below + np.eye(drugs)) * jnp.exp(log_left @ np.tri(drugs, k=-1).T / 2)
 
@@ -42,7 +42,7 @@ def _interactions(drugs: int) -> tuple[np.ndarray, np.ndarray, float]:
     upper = latent_classes(drugs).astype(int)
     order = upper.sum(axis=1)
     signs = (-1.0) ** (upper[order > 1] @ upper.T)
-    sds = np.sqrt(_OWN**2 / len(upper) + (order[order > 1] == 2) * (_PAIRWISE / 4) ** 2)
+    sds = np.sqrt(_RESIDUAL**2 / len(upper) + (order[order > 1] == 2) * (_PAIRWISE / 4) ** 2)
     return signs, sds, -np.linalg.slogdet(np.vstack([upper.T, signs - signs[:, :1]])[:, 1:])[1]
 
 
@@ -72,9 +72,10 @@ class LogLinear(dist.Distribution):
         p = self.p.expand((self.drugs,)).sample(first, sample_shape)
 
         def fit_margin(i: Array, logits: Array) -> Array:
-            own = upper[i % self.drugs]
-            above, below = (jax.nn.logsumexp(logits, -1, b=1.0 * (own == side)) for side in (1, 0))
-            return logits + (jax.scipy.special.logit(p[..., i % self.drugs]) - above + below)[..., None] * own
+            is_upper = upper[i % self.drugs]
+            above, below = (jax.nn.logsumexp(logits, -1, b=1.0 * (is_upper == side)) for side in (1, 0))
+            shift = jax.scipy.special.logit(p[..., i % self.drugs]) - above + below
+            return logits + shift[..., None] * is_upper
 
         with jax.numpy_rank_promotion("allow"):
             logits = sds * jax.random.normal(second, (*sample_shape, len(sds))) @ signs

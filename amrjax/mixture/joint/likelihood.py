@@ -44,20 +44,20 @@ def _terms(
     """Use the series, and the quadrature where its error times ``urgency`` passes 1. Up to 2 they blend."""
     sites = propagate(means, covariance, box)
     moments, error = series(sites, box)
-    urgent = urgency(moments.log_chance)
+    urgent = urgency(moments.log_prob)
 
     def redo(state: tuple[Moments, Array]) -> tuple[Moments, Array]:
         moments, blend = state
         term = blend.argmax()
-        own = jax.tree.map(lambda each: each[..., term], sites)
+        its_sites = jax.tree.map(lambda x: x[..., term], sites)
         better = quadrature(
-            own, box[..., term], points, moments.log_chance[term], 1 / (3 * urgent[term]), fewest[term]
+            its_sites, box[..., term], points, moments.log_prob[term], 1 / (3 * urgent[term]), fewest[term]
         )
-        share = jnp.where(jnp.isfinite(better.log_chance), blend[term], 0) * (jnp.arange(len(blend)) == term)
+        share = jnp.where(jnp.isfinite(better.log_prob), blend[term], 0) * (jnp.arange(len(blend)) == term)
 
         def blended(old: Array, new: Array) -> Array:
-            own = lax.broadcast_to_rank(share, old.ndim)
-            return jnp.where(own > 0, old + own * (new[..., None] - old), old)
+            weight = lax.broadcast_to_rank(share, old.ndim)
+            return jnp.where(weight > 0, old + weight * (new[..., None] - old), old)
 
         return jax.tree.map(blended, moments, better), blend.at[term].set(0)
 
@@ -100,60 +100,60 @@ def _block(
     fewest = pull**1.5  # sets of points, which the gradient needs sooner than the value does
 
     def round_(state: tuple[Array, Array, Array, Sums]) -> tuple[Array, Array, Array, Sums]:
-        waiting, least, chances, sums = state
+        waiting, least, probs, sums = state
         kept = (rough >= least[None]) & waiting[None]
         taken, member, cell, latent = _assign(kept, waiting)
         means = stored(centres[:, latent] - origin[:, cell])
 
-        def values(log_chance: Array) -> tuple[Array, Array]:
-            value = stored(weights[latent] * exp(log_chance - top[cell]))
+        def values(log_prob: Array) -> tuple[Array, Array]:
+            value = stored(weights[latent] * exp(log_prob - top[cell]))
             return value, member @ value
 
-        def urgency(log_chance: Array) -> Array:
-            value, chance = values(log_chance)
-            return value * (jnp.where(taken, 1 / (chance * doubt), 0) @ member)
+        def urgency(log_prob: Array) -> Array:
+            value, prob = values(log_prob)
+            return value * (jnp.where(taken, 1 / (prob * doubt), 0) @ member)
 
-        found = _terms(means, covariance, stored(box[..., cell]), boxes.points, fewest[cell], urgency)
-        value, chance = values(found.log_chance)
+        moments = _terms(means, covariance, stored(box[..., cell]), boxes.points, fewest[cell], urgency)
+        value, prob = values(moments.log_prob)
         # A cell that lies far below its bound waits again, for more of its terms.
-        short = taken & (jnp.where(kept, 0, rough).sum(0) > dropped * chance)
+        short = taken & (jnp.where(kept, 0, rough).sum(0) > dropped * prob)
         done = taken & ~short
-        isolates = stored(value * (jnp.where(done, counts / chance, 0) @ member))
-        shift, own = stored(found.mean - means), jnp.asarray(upper)[:, latent]
+        isolates = stored(value * (jnp.where(done, counts / prob, 0) @ member))
+        shift, is_upper = stored(moments.mean - means), jnp.asarray(upper)[:, latent]
         added = Sums(
             (jnp.arange(len(weights))[:, None] == latent[None]).astype(rough.dtype) @ isolates,
-            jnp.where(jnp.concatenate([~own, own]), isolates[None], 0) @ shift.T,
-            found.covariance @ isolates + (shift * isolates[None]) @ shift.T,
+            jnp.where(jnp.concatenate([~is_upper, is_upper]), isolates[None], 0) @ shift.T,
+            moments.covariance @ isolates + (shift * isolates[None]) @ shift.T,
         )
-        least = jnp.where(short, dropped * chance / len(weights) / 2, least)
-        return waiting & ~done, least, jnp.where(done, chance, chances), jax.tree.map(jnp.add, sums, added)
+        least = jnp.where(short, dropped * prob / len(weights) / 2, least)
+        return waiting & ~done, least, jnp.where(done, prob, probs), jax.tree.map(jnp.add, sums, added)
 
     start = counts > 0, _FIRST_CUT * dropped, jnp.ones_like(top), sums
-    *_, chances, sums = lax.while_loop(lambda state: state[0].any(), round_, start)
-    return jnp.log(chances) + top, sums
+    *_, probs, sums = lax.while_loop(lambda state: state[0].any(), round_, start)
+    return jnp.log(probs) + top, sums
 
 
-def cell_log_chances(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> tuple[Array, Sums]:
+def cell_log_probs(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> tuple[Array, Sums]:
     """Return the log-probability of each cell that has a count, and the sums that give the gradient."""
     drugs, counts = len(mu), jnp.asarray(boxes.counts)
     n = counts.sum()
 
     def add(block: Array, state: tuple[Array, Sums]) -> tuple[Array, Sums]:
-        found, sums = _block(weights, mu, covariance, boxes, n, block, state[1])
-        return state[0].at[block].set(found), sums
+        log_probs, sums = _block(weights, mu, covariance, boxes, n, block, state[1])
+        return state[0].at[block].set(log_probs), sums
 
     nothing = Sums(jnp.zeros(2**drugs), jnp.zeros((2 * drugs, drugs)), jnp.zeros((drugs, drugs)))
     return lax.fori_loop(0, (counts[:, 0] > 0).sum(), add, (jnp.zeros_like(counts), nothing))
 
 
-def _total(log_chances: Array, boxes: Boxes) -> Array:
-    return (boxes.counts * (log_chances - boxes.log_shares)).sum()
+def _total(log_probs: Array, boxes: Boxes) -> Array:
+    return (boxes.counts * (log_probs - boxes.log_shares)).sum()
 
 
 @jax.custom_jvp
 def log_likelihood(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> Array:
     """Return the sum over cells of count times log-probability, less a constant."""
-    return _total(cell_log_chances(weights, mu, covariance, boxes)[0], boxes)
+    return _total(cell_log_probs(weights, mu, covariance, boxes)[0], boxes)
 
 
 @log_likelihood.defjvp
@@ -161,11 +161,11 @@ def _log_likelihood_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """By Fisher's identity, the gradient is that of the latent data, averaged given the readings."""
     weights, _, covariance, boxes = primals
     d_weights, d_mu, d_covariance, _ = tangents
-    log_chances, sums = cell_log_chances(*primals)
+    log_probs, sums = cell_log_probs(*primals)
     precision = inverse(covariance)[0]
     by_mu = (sums.first.reshape(2, *precision.shape) * precision[None]).sum(-1).T
     by_covariance = (precision @ sums.second @ precision - sums.classes.sum() * precision) / 2
     change = (
         (sums.classes / weights) @ d_weights + (by_mu * d_mu).sum() + (by_covariance * d_covariance).sum()
     )
-    return _total(log_chances, boxes), change
+    return _total(log_probs, boxes), change

@@ -25,10 +25,10 @@ _SCORE = Chebyshev.interpolate(_score_over_root, 16).convert(kind=Polynomial).co
 
 
 class Truncated(NamedTuple):
-    """A standard normal between two ``ends``, where its mass is ``mass`` times exp(-``lift``)."""
+    """A standard normal between two ``ends``, where its mass is ``mass`` times exp(-``log_factor``)."""
 
     ends: Array  # [2, ...]
-    lift: Array
+    log_factor: Array
     mass: Array
     density: Array  # at the ends
     tails: Array  # beyond the ends, signed, on the scale of the mass
@@ -37,10 +37,10 @@ class Truncated(NamedTuple):
     def between(cls, ends: Array) -> "Truncated":
         near = jnp.maximum(jnp.maximum(ends[0], -ends[1]), 0)[None]
         ends = stored(jnp.clip(ends, -near - _BEYOND, near + _BEYOND))
-        bell = stored(exp((near - ends) * (near + ends) / 2))
-        tails = signed_tail(ends, bell)
+        gaussian = stored(exp((near - ends) * (near + ends) / 2))
+        tails = signed_tail(ends, gaussian)
         mass = stored(tails[0] - tails[1] + ((ends[0] < 0) & (ends[1] >= 0)))
-        return cls(ends, near[0] ** 2 / 2, mass, bell / (ROOT_2PI * mass[None]), tails)
+        return cls(ends, near[0] ** 2 / 2, mass, gaussian / (ROOT_2PI * mass[None]), tails)
 
     def moments(self) -> tuple[Array, Array]:
         """Return the mean and the variance."""
@@ -63,6 +63,8 @@ class Truncated(NamedTuple):
         below = jnp.where(self.ends[0] < 0, share * self.mass - self.tails[0], jnp.inf)
         above = jnp.where(self.ends[1] >= 0, (1 - share) * self.mass + self.tails[1], jnp.inf)
         # XLA vectorises log only in float32, which is ample for placing a point.
-        root = jnp.sqrt(2 * (self.lift - jnp.log(jnp.minimum(below, above).clip(1e-30).astype(jnp.float32))))
+        root = jnp.sqrt(
+            2 * (self.log_factor - jnp.log(jnp.minimum(below, above).clip(1e-30).astype(jnp.float32)))
+        )
         score = root * horner(_SCORE, 2 * jnp.sqrt(_MEDIAN / root) - 1)
         return jnp.clip(jnp.where(below < above, -score, score), self.ends[0], self.ends[1])

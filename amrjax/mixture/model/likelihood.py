@@ -25,11 +25,11 @@ def cell_log_ratios(weights: Array, mu: Array, sigma: Array, rho: Array, cells: 
     share = jnp.maximum(counts, 1) / counts.sum()
 
     below = jnp.stack(orthant(*standardised(cells.corners, mu, sigma), rho))
-    chance = cells.signs @ (weights[..., None] * below[0]).sum((0, 1))
-    tolerance = jnp.maximum(jnp.where(chance > 1e-4, 1e-6, 2e-4), 1e5 * jnp.finfo(chance.dtype).eps)
-    doubtful = chance * tolerance < 4 * orthant_error(rho)
-    chance = jnp.where(doubtful, 1, chance)
-    sums = below @ (jnp.where(doubtful, 0, counts / chance) @ cells.signs)
+    probability = cells.signs @ (weights[..., None] * below[0]).sum((0, 1))
+    tolerance = jnp.maximum(jnp.where(probability > 1e-4, 1e-6, 2e-4), 1e5 * jnp.finfo(probability.dtype).eps)
+    doubtful = probability * tolerance < 4 * orthant_error(rho)
+    probability = jnp.where(doubtful, 1, probability)
+    sums = below @ (jnp.where(doubtful, 0, counts / probability) @ cells.signs)
 
     def redo(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         log_ratios, sums, waiting = state
@@ -38,13 +38,13 @@ def cell_log_ratios(weights: Array, mu: Array, sigma: Array, rho: Array, cells: 
             jnp.moveaxis(jnp.broadcast_to(z, (2, 2, 2)), 2, 0)
             for z in standardised(jnp.asarray(cells.bounds)[cell], mu, sigma)
         )
-        lifts, terms = rectangle(x, y, rho)
-        scaled = jnp.stack(terms) * jnp.exp(lifts.min() - lifts)[None]
+        log_factors, terms = rectangle(x, y, rho)
+        scaled = jnp.stack(terms) * jnp.exp(log_factors.min() - log_factors)[None]
         total = (weights * scaled[0]).sum()
-        log_ratios = log_ratios.at[cell].set(jnp.log(total / share[cell]) - lifts.min())
+        log_ratios = log_ratios.at[cell].set(jnp.log(total / share[cell]) - log_factors.min())
         return log_ratios, sums + counts[cell] / total * scaled, waiting.at[cell].set(False)
 
-    state = jnp.log(chance / share), sums, doubtful & (counts > 0)
+    state = jnp.log(probability / share), sums, doubtful & (counts > 0)
     log_ratios, sums, _ = lax.while_loop(lambda state: state[2].any(), redo, state)
     return log_ratios, Terms(*sums)
 
@@ -62,5 +62,5 @@ def _log_likelihood_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     log_ratios, sums = cell_log_ratios(*primals)
     by_x = (sums.shift_x * d_mu[0, :, None] + sums.stretch_x * d_sigma[0]) / sigma[0]
     by_y = (sums.shift_y * d_mu[1, None, :] + sums.stretch_y * d_sigma[1]) / sigma[1]
-    change = d_weights * sums.chance.ravel() + weights * (sums.rho * d_rho - by_x - by_y).ravel()
+    change = d_weights * sums.probability.ravel() + weights * (sums.rho * d_rho - by_x - by_y).ravel()
     return cells.counts @ log_ratios, change.sum()

@@ -34,10 +34,10 @@ def exp(x: Array) -> Array:
     )
 
 
-def signed_tail(x: Array, bell: Array) -> Array:
-    """Return the smaller tail at ``x``, negative if it is the left, given ``bell``, which is exp(-x^2 / 2).
+def signed_tail(x: Array, gaussian: Array) -> Array:
+    """Return the smaller tail at ``x``, negative if it is the left, given ``gaussian`` = exp(-x^2 / 2).
 
-    A multiple of ``bell`` gives that multiple of the tail, so nothing need underflow.
+    A multiple of ``gaussian`` gives that multiple of the tail, so nothing need underflow.
     """
     far = jnp.abs(x) + _BEND
-    return jnp.where(x < 0, -bell, bell) * horner(_RATIO, 1 - 2 * _BEND / far) / far
+    return jnp.where(x < 0, -gaussian, gaussian) * horner(_RATIO, 1 - 2 * _BEND / far) / far

@@ -30,9 +30,9 @@ _DEPTH = 17.0  # an integrand is followed until it has fallen by exp(-_DEPTH)
 
 
 class Terms(NamedTuple):
-    """A probability, and its derivatives as the bounds on each axis shift or stretch together, and in rho."""
+    """A probability, and its derivatives as the bounds on rule axis shift or stretch together, and in rho."""
 
-    chance: Array
+    probability: Array
     shift_x: Array
     shift_y: Array
     stretch_x: Array
@@ -41,7 +41,7 @@ class Terms(NamedTuple):
 
 
 def _convergence(rho: Array) -> Array:
-    """The log of what each further node divides the error by, for an integrand with poles at i pi / 4."""
+    """The log of what rule further node divides the error by, for an integrand with poles at i pi / 4."""
     return 2 * jnp.arcsinh(np.pi / 2 / jnp.maximum(jnp.abs(jnp.arctanh(rho)), 1e-3))
 
 
@@ -71,31 +71,31 @@ def orthant(x: Array, y: Array, rho: Array) -> Terms:
         return exp(-rates[node, 3] * squares[0] - rates[node, 4] * squares[1])
 
     def add(node: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        # Carrying the kernel keeps XLA from computing it once for each sum.
+        # Carrying the kernel keeps XLA from computing it once for rule sum.
         return state[0] + rates[node, :3, None] * state[1][None], kernel(node + 1)
 
     sums, last = lax.fori_loop(0, count, add, (jnp.zeros((3, gap.size), gap.dtype), kernel(0)))
     integral, by_gap, by_total = sums.reshape(3, *gap.shape)
-    bell_x, bell_y = exp(-x * x / 2), exp(-y * y / 2)
-    below_x, below_y = (x >= 0) - signed_tail(x, bell_x), (y >= 0) - signed_tail(y, bell_y)
-    shift_x = bell_x * below_y / ROOT_2PI - 2 * (by_total * total + by_gap * gap)
-    shift_y = bell_y * below_x / ROOT_2PI - 2 * (by_total * total - by_gap * gap)
+    gaussian_x, gaussian_y = exp(-x * x / 2), exp(-y * y / 2)
+    below_x, below_y = (x >= 0) - signed_tail(x, gaussian_x), (y >= 0) - signed_tail(y, gaussian_y)
+    shift_x = gaussian_x * below_y / ROOT_2PI - 2 * (by_total * total + by_gap * gap)
+    shift_y = gaussian_y * below_x / ROOT_2PI - 2 * (by_total * total - by_gap * gap)
     density = last.reshape(gap.shape) / (2 * np.pi * jnp.sqrt(1 - rho * rho))
     return Terms(below_x * below_y + integral, shift_x, shift_y, x * shift_x, y * shift_y, density)
 
 
-def _strip(at: Array, low: Array, high: Array, lift: Array) -> Array:
-    """Return exp(lift) times the normal density ``at`` a point, times the mass from ``low`` to ``high``."""
-    level = lift - at * at / 2
+def _strip(x: Array, low: Array, high: Array, log_factor: Array) -> Array:
+    """Return exp(log_factor) times the normal density at ``x``, times the mass from ``low`` to ``high``."""
+    level = log_factor - x * x / 2
     tails = [signed_tail(end, exp(jnp.minimum(level - end * end / 2, 1))) for end in (low, high)]
     return (tails[0] - tails[1] + jnp.where((low < 0) & (high >= 0), exp(level), 0)) / ROOT_2PI
 
 
 def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
-    """Return ``lift``, and exp(lift) times the terms of P(x[0] < X <= x[1], y[0] < Y <= y[1]).
+    """Return ``log_factor``, and exp(log_factor) times the terms of P(x[0] < X <= x[1], y[0] < Y <= y[1]).
 
     With X = a U + b V and Y = a U - b V, the rectangle is three trapezia whose sides slope by at most 1,
-    whatever rho is. U is integrated exactly, and V numerically around each trapezium's densest point.
+    whatever rho is. U is integrated exactly, and V numerically around rule trapezium's densest point.
     """
     a, b = jnp.sqrt((1 + jnp.abs(rho)) / 2), jnp.sqrt((1 - jnp.abs(rho)) / 2)
     z = jnp.where(rho < 0, -y[::-1], y)
@@ -112,8 +112,8 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
         return (v * v + jnp.maximum(jnp.maximum(low, -high), 0) ** 2) / 2
 
     # The densest point is at V = 0, or at the foot of the perpendicular to a side.
-    feet = b * jnp.stack([jnp.zeros_like(x[0]), *x, *-z])
-    candidates = jnp.clip(feet[:, None], first[None], last[None])
+    projections = b * jnp.stack([jnp.zeros_like(x[0]), *x, *-z])
+    candidates = jnp.clip(projections[:, None], first[None], last[None])
     energies = energy(candidates)
     lowest = energies.min(0)
     densest = jnp.take_along_axis(candidates, energies.argmin(0)[None], axis=0)[0]
@@ -121,19 +121,21 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
     step = jnp.minimum(last - first, 1 / (1 + jnp.sqrt(lowest))) / 4 + 1e-30
     rise = (energy(jnp.stack([densest - step, densest + step])) - lowest[None]) / step[None] - step[None]
     rise = jnp.maximum(rise, 0)
-    reach = 2 * _DEPTH / (jnp.sqrt(rise**2 + 2 * _DEPTH) + rise)
-    start, stop = jnp.maximum(first, densest - reach[0]), jnp.minimum(last, densest + reach[1])
+    half_width = 2 * _DEPTH / (jnp.sqrt(rise**2 + 2 * _DEPTH) + rise)
+    start, stop = jnp.maximum(first, densest - half_width[0]), jnp.minimum(last, densest + half_width[1])
 
-    lift, half = lowest.min(0), (stop - start)[None] / 2
-    nodes, weights = (each.reshape(-1, *(1,) * start.ndim) for each in (_STRIP_NODES, _STRIP_WEIGHTS))
+    log_factor, half = lowest.min(0), (stop - start)[None] / 2
+    nodes, weights = (rule.reshape(-1, *(1,) * start.ndim) for rule in (_STRIP_NODES, _STRIP_WEIGHTS))
     v = start[None] + half * (nodes + 1)
-    chance = (weights * half * _strip(v, *sides(v), lift[None, None])).sum((0, 1))
+    probability = (weights * half * _strip(v, *sides(v), log_factor[None, None])).sum((0, 1))
 
     root = 2 * a * b
     edge, other = jnp.stack([x, y]), jnp.stack([y, x])
     low, high = ((other[:, None, end] - rho * edge) / root for end in (0, 1))
-    flux = _strip(edge, low, high, lift[None, None])
+    flux = _strip(edge, low, high, log_factor[None, None])
     shift, stretch = flux[:, 1] - flux[:, 0], (flux * edge)[:, 1] - (flux * edge)[:, 0]
-    at_low, at_high = (jnp.exp(jnp.minimum(lift[None] - (x * x + end[0] ** 2) / 2, 1)) for end in (low, high))
+    at_low, at_high = (
+        jnp.exp(jnp.minimum(log_factor[None] - (x * x + end[0] ** 2) / 2, 1)) for end in (low, high)
+    )
     density = (at_high[1] - at_high[0] - at_low[1] + at_low[0]) / (2 * np.pi * root)
-    return lift, Terms(chance, shift[0], shift[1], stretch[0], stretch[1], density)
+    return log_factor, Terms(probability, shift[0], shift[1], stretch[0], stretch[1], density)
