@@ -61,12 +61,15 @@ def _parts(value: Any) -> Iterator[bytes]:
     elif isinstance(value, str | bytes | int | float | None):
         yield ascii(value).encode()
     elif isinstance(value, tuple | list):
-        yield f"[{len(value)}".encode()
+        kind = "" if type(value) in (tuple, list) else _importable_name(type(value))
+        yield f"{kind}[{len(value)}".encode()
         for item in value:
             yield from _parts(item)
     elif isinstance(value, dict):
+        yield b"dict"
         yield from _parts(sorted(value.items()))
     elif isinstance(value, partial):
+        yield b"partial"
         yield from _parts([value.func, value.args, value.keywords])
     elif is_dataclass(value) and not isinstance(value, type):
         yield from _parts([type(value), *(getattr(value, each.name) for each in fields(value))])
