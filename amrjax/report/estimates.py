@@ -1,17 +1,23 @@
-"""A result's table and how it was computed, in the reader's language."""
+"""A result's table and how it was computed, in the reader's language.
+
+A table has the strata's columns, then these, and also ``lower``, ``upper`` and ``note``:
+
+- coverage: ``regimen``, ``coverage`` and ``n``;
+- an antibiogram: ``organism``, ``regimen``, ``susceptible``, ``n`` and ``n_tested``;
+- a comparison: ``first``, ``second``, ``difference``, ``p_better`` and ``p_noninferior``.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
-from amrjax.report.notes import Note, Notes
+from amrjax.report.labels import distinct, group_rows
+from amrjax.report.notes import Note, Notes, with_marks
 from amrjax.report.numbers import Numbers
-from amrjax.report.text import distinct
 from amrjax.terminal import visible
 
 
@@ -31,6 +37,12 @@ class Context:
     remarks: Sequence[Note | str] = ()  # further sentences for the caption
     notes: Notes = field(default_factory=Notes)  # what is behind the table's ``note`` column
 
+    def label_columns(self, table: pd.DataFrame, measure: str) -> list[Hashable]:
+        """Return the columns that say whose isolates an estimate is of."""
+        if self.by is None:
+            return table.columns[: table.columns.get_loc(regimen_columns(measure)[0])].tolist()
+        return [*self.by, "organism"] if measure == "susceptible" else list(self.by)
+
     def regimen_names(self, numbers: Numbers) -> dict[str, str]:
         """Return the full name of each regimen as typed."""
         names = (" + ".join(map(numbers.language.drug, drugs)) for drugs in self.regimens.values())
@@ -46,128 +58,105 @@ class Context:
     def remark_texts(self, numbers: Numbers) -> list[str]:
         return [remark if isinstance(remark, str) else remark.text(numbers) for remark in self.remarks]
 
+    def caption(self, measure: str, numbers: Numbers, *, interval: bool = True) -> str:
+        """Say what the numbers are, and what counted as covered."""
+        say, sentences = numbers.language.say, []
+        if interval:
+            kind = "confidence" if measure == "susceptible" else "credible"
+            sentences.append(say(kind, what=say(measure), mass=f"{numbers.exact(self.mass)}%"))
+            if self.side != "two-sided":
+                sentences.append(say(f"side_{self.side}"))
+            if measure == "susceptible":
+                sentences.append(say("n_tested"))
+        if self.minimum > 1:
+            sentences.append(say("minimum", n=numbers.count(self.minimum)))
+        sentences += [say(self.method), *self.counting(numbers)]
+        if self.pooled:
+            sentences.append(say("pooled"))
+        return " ".join([*sentences, *self.remark_texts(numbers)])
 
-@dataclass(frozen=True, eq=False)
+
 class Estimates:
-    """A table with one estimate a row, in the column ``measure``, led by the columns of its stratum."""
+    """A table with one estimate a row, in the column ``measure``: coverage, susceptible or difference."""
 
-    table: pd.DataFrame
-    measure: str  # "coverage", "susceptible" or "difference"
-    context: Context
-    numbers: Numbers
+    def __init__(self, table: pd.DataFrame, measure: str, context: Context, numbers: Numbers) -> None:
+        require_rows(table)
+        self.table, self.measure, self.context, self.numbers = table, measure, context, numbers
+        self.say = numbers.language.say
+        self.values = intervals(table, measure, "lower", "upper")
+        self.withheld = np.isnan(self.values[0])
+        self._english_notes = table["note"].fillna("").tolist()
+        self.notes = context.notes.translate(self._english_notes, numbers)
 
-    def __post_init__(self) -> None:
-        if self.table.empty:
-            raise InputError("There is nothing to show: the table has no rows.")
+        # Each row's stratum is a number, which picks its first row, its label in each column, and its name.
+        self.by = context.label_columns(table, measure)
+        self.stratum, self.firsts = group_rows(table, self.by)
+        self.labels = [list(map(self._label, self.firsts[name].tolist())) for name in self.by]
+        self.strata = distinct(map(", ".join, zip(*self.labels, strict=True))) if self.by else [""]
 
-    def say(self, term: str, **values: str) -> str:
-        return self.numbers.language.say(term, **values)
-
-    @cached_property
-    def by(self) -> list[Hashable]:
-        if (by := self.context.by) is not None:
-            return [*by, "organism"] if self.measure == "susceptible" else list(by)
-        columns = self.table.columns.tolist()
-        return columns[: columns.index("first" if self.measure == "difference" else "regimen")]
-
-    @cached_property
-    def stratum(self) -> np.ndarray:
-        """Each row's stratum, numbered in order of appearance."""
-        return row_codes(self.table, self.by)
-
-    @cached_property
-    def firsts(self) -> pd.DataFrame:
-        """The first row of each stratum."""
-        return self.table.iloc[np.unique(self.stratum, return_index=True)[1]]
-
-    @cached_property
-    def labels(self) -> list[list[str]]:
-        """The text of each stratum, for each of the ``by`` columns."""
-        missing = self.say("missing")
-        columns = (map(label_text, self.firsts[name].tolist()) for name in self.by)
-        return [[missing if text == MISSING else visible(text) for text in column] for column in columns]
-
-    @cached_property
-    def strata(self) -> list[str]:
-        """Each stratum's labels as one text."""
-        return distinct(map(", ".join, zip(*self.labels, strict=True))) if self.by else [""]
-
-    @cached_property
-    def _regimens(self) -> tuple[np.ndarray, list[str]]:
-        names = self.context.regimen_names(self.numbers)
-        if self.measure == "difference":
-            pairs = zip(self.table["first"], self.table["second"], strict=True)
-            texts = [self.say("versus", first=names[first], second=names[second]) for first, second in pairs]
+        # Likewise its regimen, or pair of them.
+        self.regimen, rows = group_rows(table, regimen_columns(measure))
+        names = context.regimen_names(numbers)
+        if measure == "difference":
+            pairs = zip(rows["first"], rows["second"], strict=True)
+            self.regimens = [self.say("versus", first=names[a], second=names[b]) for a, b in pairs]
         else:
-            texts = [names[each] for each in self.table["regimen"].tolist()]
-        codes, found = pd.factorize(np.array(texts, object))
-        return codes, list(found)
+            self.regimens = [names[typed] for typed in rows["regimen"]]
 
-    @property
-    def regimen(self) -> np.ndarray:
-        """Each row's regimen, or pair of them, numbered in order of appearance."""
-        return self._regimens[0]
+    def _label(self, value: object) -> str:
+        text = label_text(value)
+        return self.say("missing") if text == MISSING else visible(text)
 
-    @property
-    def regimens(self) -> list[str]:
-        return self._regimens[1]
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        """``[3, rows]``: the estimates, and the lower and upper ends. All are NaN where it is withheld."""
-        values = self.table[[self.measure, "lower", "upper"]].to_numpy(float, na_value=np.nan).T
-        return np.where(np.isnan(values[0]), np.nan, values)
+    def strata_with_sizes(self) -> list[str]:
+        if "n" not in self.table:
+            return self.strata
+        sizes = [f"n={self.numbers.count(n)}" for n in self.firsts["n"].tolist()]
+        return [f"{name} ({n})" if name else n for name, n in zip(self.strata, sizes, strict=True)]
 
     @property
     def informative(self) -> np.ndarray:
         """`values` without the open end of a one-sided interval, which is only the end of the scale."""
         return self.values[{"left": [0, 1], "right": [0, 2]}.get(self.context.side, [0, 1, 2])]
 
-    @cached_property
-    def notes(self) -> list[str]:
-        """Each row's notes, in the reader's language."""
-        return self.context.notes.translate(self.table["note"].fillna("").tolist(), self.numbers)
-
-    def footnotes(self, *, marked: bool = True) -> tuple[list[str], list[str]]:
-        """Return each row's marks, and the lines for a plot."""
-        english = self.table["note"].fillna("").tolist()
-        return self.context.notes.footnotes(english, self.numbers, marked=marked)
-
     def texts(self) -> list[str]:
         """Spell each estimate with its interval."""
         spell = self.numbers.difference if self.measure == "difference" else self.numbers.interval
-        return [spell(*each) for each in self.values.T.tolist()]
+        return list(map(spell, *self.values.tolist()))
 
     def grid(self, values: Sequence[object] | np.ndarray, absent: object) -> np.ndarray:
         """Arrange one value a row as ``[strata, regimens]``."""
         kind = object if isinstance(absent, str) else float
-        grid = np.full((len(self.firsts), len(self.regimens)), absent, kind)
+        grid = np.full((len(self.strata), len(self.regimens)), absent, kind)
         grid[self.stratum, self.regimen] = values
         return grid
 
-    def caption(self, *, interval: bool = True) -> str:
-        """Say what the numbers are, and what counted as covered."""
-        context, numbers, say = self.context, self.numbers, self.say
-        sentences = []
-        if interval:
-            kind = "confidence" if self.measure == "susceptible" else "credible"
-            sentences.append(say(kind, what=say(self.measure), mass=f"{numbers.exact(context.mass)}%"))
-            if context.side != "two-sided":
-                sentences.append(say(f"side_{context.side}"))
-            if self.measure == "susceptible":
-                sentences.append(say("n_tested"))
-        if context.minimum > 1:
-            sentences.append(say("minimum", n=numbers.count(context.minimum)))
-        sentences += [say(context.method), *context.counting(numbers)]
-        if context.pooled:
-            sentences.append(say("pooled"))
-        return " ".join([*sentences, *context.remark_texts(numbers)])
+    def marks(self) -> list[tuple[str, ...]]:
+        """Return each row's marks in a plot, which `footer` explains."""
+        return self.context.notes.footnotes(self._english_notes, self.numbers).marks
+
+    def marked_texts(self) -> list[str]:
+        return list(map(with_marks, self.texts(), self.marks()))
+
+    def footer(self, *remarks: str, marked: bool = True, interval: bool = True) -> list[str]:
+        """Return the lines under a plot: the notes, what is withheld, the ``remarks`` and the caption."""
+        lines = self.context.notes.footnotes(self._english_notes, self.numbers, marked=marked).lines
+        if self.withheld.any():
+            n, total = self.numbers.count(self.withheld.sum()), self.numbers.count(len(self.table))
+            withheld = self.say("withheld", n=n, total=total)
+            lines = [*lines, withheld] if marked else [withheld, *lines]
+        return [*lines, *remarks, self.context.caption(self.measure, self.numbers, interval=interval)]
 
 
-def row_codes(table: pd.DataFrame, columns: Sequence[Hashable]) -> np.ndarray:
-    """Number the distinct rows of ``columns`` in order of appearance. Missing is a label like any other."""
-    codes = np.zeros(len(table), np.intp)
-    for name in columns:
-        own, labels = pd.factorize(table[name], use_na_sentinel=False)
-        codes = pd.factorize(codes * len(labels) + own)[0]
-    return codes
+def regimen_columns(measure: str) -> list[str]:
+    return ["first", "second"] if measure == "difference" else ["regimen"]
+
+
+def require_rows(table: pd.DataFrame) -> None:
+    if table.empty:
+        raise InputError("There is nothing to show: the table has no rows.")
+
+
+def intervals(table: pd.DataFrame, estimate: str, lower: str, upper: str) -> np.ndarray:
+    """Return three columns as ``[3, rows]``, all NaN where the estimate is withheld."""
+    values = table[[estimate, lower, upper]].to_numpy(float, na_value=np.nan).T
+    return np.where(np.isnan(values[0]), np.nan, values)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from amrjax.report.numbers import Numbers
+from amrjax.report.numbers import Numbers, numbers_in
 
 MOST_FOOTNOTES = 10
 _FULL_STOPS = ".。"
@@ -64,12 +64,17 @@ def _sentences(notes: Iterable[Note], numbers: Numbers) -> str:
     return " ".join([note.text(numbers) for note in notes])
 
 
+class Footnotes(NamedTuple):
+    marks: list[tuple[str, ...]]  # for each estimate
+    lines: list[str]
+
+
 class Notes(dict[str, tuple[Note, ...]]):
     """The notes behind each English text of a table's ``note`` column. Any other text shows as it is."""
 
     def record(self, cells: Iterable[tuple[Note, ...]]) -> list[str]:
         """Keep each cell's notes, and return its English text."""
-        english, texts = Numbers.of("en", 1), []
+        english, texts = numbers_in("en"), []
         spelled: dict[tuple[Note, ...], str] = {}
         for cell in cells:
             if (text := spelled.get(cell)) is None:
@@ -85,31 +90,28 @@ class Notes(dict[str, tuple[Note, ...]]):
         translated = {text: _sentences(self[text], numbers) for text in set(texts) if text in self}
         return [translated.get(text, text) for text in texts]
 
-    def footnotes(
-        self, texts: Sequence[str], numbers: Numbers, *, marked: bool = True
-    ) -> tuple[list[str], list[str]]:
-        """Return each estimate's marks, and few enough lines for a plot: many notes are counted by kind.
+    def footnotes(self, texts: Sequence[str], numbers: Numbers, *, marked: bool = True) -> Footnotes:
+        """Return few enough lines for a plot: many notes are counted by kind.
 
         Where estimates are too small to be ``marked``, the lines have counts and no marks.
         """
         say, uses = numbers.language.say, Counter(filter(None, texts))
         few = len(uses) <= MOST_FOOTNOTES
-        if few and marked:
-            shown = self.translate(texts, numbers)
-            mark = marks(shown)
-            return [mark.get(text, "") for text in shown], [f"{mark[text]} {text}" for text in mark]
         if few:
             kinds = {text: self.translate([text], numbers) for text in uses}
         else:
             kinds = self._commonest_kinds(uses, numbers)
         counts = _count(kinds, uses)
-        mark, total, lines = marks(counts), numbers.count(len(texts)), []
+        mark, total, lines = number_notes(counts), numbers.count(len(texts)), []
         for kind, n in counts.items():
             line = say("note_count", note=kind.rstrip(_FULL_STOPS), n=numbers.count(n), total=total)
-            lines.append(f"{mark[kind]} {line}" if marked else line)
+            if marked:
+                line = f"{mark[kind]} {kind if few else line}"
+            lines.append(line)
         if not few:
             lines.append(say("see_table"))
-        return ["".join(mark[kind] for kind in kinds.get(text, ())) for text in texts], lines
+        marks = {text: tuple(mark[kind] for kind in kinds[text]) for text in uses}
+        return Footnotes([marks.get(text, ()) for text in texts], lines)
 
     def _commonest_kinds(self, uses: Counter[str], numbers: Numbers) -> dict[str, list[str]]:
         """Return the kinds of note in each text, with the rarest gathered as "Other notes"."""
@@ -133,6 +135,10 @@ def _count(kinds: dict[str, list[str]], uses: Counter[str]) -> Counter[str]:
     return counts
 
 
-def marks(notes: Iterable[str]) -> dict[str, str]:
+def with_marks(text: str, marks: Iterable[str]) -> str:
+    return f"{text} {''.join(marks)}".strip()
+
+
+def number_notes(notes: Iterable[str]) -> dict[str, str]:
     """Give each distinct note its mark, ``[1]`` onwards."""
     return {note: f"[{i}]" for i, note in enumerate(dict.fromkeys(filter(None, notes)), start=1)}

@@ -9,6 +9,8 @@ import pandas as pd
 from amrjax.options import whole_number
 from amrjax.reference import Language, find_language
 
+SHARES = ("joint_upper", "mdr", "mdr_excess")  # of the mixture; its other parameters are correlations
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -16,10 +18,6 @@ class Numbers:
 
     language: Language
     digits: int
-
-    @classmethod
-    def of(cls, language: str, digits: int) -> "Numbers":
-        return cls(find_language(language), whole_number("digits", digits, 0, 6))
 
     def decimal(self, value: float, spec: str) -> str:
         """Format a number, with the language's decimal mark."""
@@ -51,6 +49,10 @@ class Numbers:
             return f"<{self._fixed(self._step)}%"
         return f"{self._fixed(abs(share))}%"
 
+    def probability(self, value: float) -> str:
+        """Spell ``93%``. It was counted from draws, and so is never certain."""
+        return Numbers(self.language, 0).percent(value, simulated=True)
+
     def bounds(self, lower: float, upper: float) -> str:
         """Spell ``74.7-79.0%``. An end that is nearly 0% or 100% rounds outwards."""
         return f"{self._fixed(min(abs(lower), 1 - self._step))}-{self._fixed(max(upper, self._step))}%"
@@ -79,37 +81,22 @@ class Numbers:
         return f"{self.points(difference)} ({self.span(lower, upper)})"
 
 
-def percent_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-    """Spell shares with their intervals.
+def numbers_in(language: str, digits: int = 1) -> Numbers:
+    return Numbers(find_language(language), whole_number("digits", digits, 0, 6))
 
-    Examples
-    --------
-    >>> percent_interval([0.768, 0.9996, float("nan")], [0.747, 0.998, 0], [0.79, 1, 1])
-    ['76.8% (74.7-79.0%)', '>99.9% (99.8-100.0%)', 'no estimate']
-    """
-    spell = Numbers.of("en", 1).interval
-    return [spell(*each) for each in zip(values, lower, upper, strict=True)]
+
+def correlation(value: float) -> str:
+    """Spell two decimals, without rounding to a perfect correlation."""
+    return f"{'<-' if value < 0 else '>'}0.99" if abs(value) >= 0.995 else f"{value:z.2f}"
+
+
+def percent_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
+    return list(map(numbers_in("en").interval, values, lower, upper))
 
 
 def difference_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-    """Spell differences between shares in percentage points, with their intervals.
-
-    Examples
-    --------
-    >>> difference_interval([0.032], [-0.01], [0.074])
-    ['+3.2 (-1.0 to +7.4)']
-    """
-    spell = Numbers.of("en", 1).difference
-    return [spell(*each) for each in zip(values, lower, upper, strict=True)]
+    return list(map(numbers_in("en").difference, values, lower, upper))
 
 
 def probability(values: Iterable[float]) -> list[str]:
-    """Spell probabilities that were counted from draws, and so are never certain.
-
-    Examples
-    --------
-    >>> probability([0.934, 1.0, 0.0])
-    ['93%', '>99%', '<1%']
-    """
-    spell = Numbers.of("en", 0).percent
-    return [spell(each, simulated=True) for each in values]
+    return list(map(numbers_in("en").probability, values))

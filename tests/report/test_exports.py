@@ -1,4 +1,5 @@
 import csv
+import errno
 import html
 import io
 import os
@@ -13,7 +14,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from amrjax import InputError
-from amrjax.report import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path, format_coverage, save_table
+from amrjax.report import PLOT_SUFFIXES, TABLE_SUFFIXES, TextTable, check_path, format_coverage, save_table
 
 read_excel = partial(pd.read_excel, engine="openpyxl")
 
@@ -159,6 +160,22 @@ def test_a_path_is_checked_without_writing(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_: False)  # root may write anywhere
     with pytest.raises(InputError, match="read-only"):
         check_path(tmp_path / "a.csv")
+
+
+def test_a_failed_write_leaves_the_earlier_file_and_no_draft(wide, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (path := tmp_path / "table.csv").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match=r"Cannot write .*table\.csv.*No space left"):
+        save_table(wide, path)
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "earlier")
+
+
+def test_markdown_columns_line_up():
+    table = TextTable({"ward": ["a|b", "重症"]})
+    assert table.to_markdown().splitlines() == ["| ward |", "| ---- |", r"| a\|b |", "| 重症 |"]
 
 
 def test_a_table_at_fault_leaves_the_earlier_file(tmp_path):

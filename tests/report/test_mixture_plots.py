@@ -92,6 +92,7 @@ def test_an_outline_is_the_95_percent_contour_and_a_far_centre_stays_on_the_edge
     marks = [line for line in axes.lines if len(line.get_xdata()) == 1]
     assert [mark.get_xydata()[0].tolist() for mark in marks] == [[0.9, 2.1], [0.9, 3.5], [7, 2.1]]
     assert [mark.get_markerfacecolor() == "white" for mark in marks] == [False, False, True]
+    assert axes.get_xlabel() == "Ampicillin (AMP), mg/L"
     assert f"AMP upper, {AWKWARD} lower: 20.0%" in words(axes.figure)
 
 
@@ -112,6 +113,7 @@ def test_a_misfit_is_coloured_where_it_is():
     assert residual[2, 2] > 5
     assert residual.mask[2, 0]
     assert list(ticks(axes.yaxis)) == ["≤2", ">2–8", ">8"]
+    assert axes.figure.axes[1].get_xlabel() == "Expected isolates"
     assert "1 (<0.1)" in words(axes.figure)
 
 
@@ -120,7 +122,17 @@ def test_traces_show_each_chain_and_count_what_they_cannot():
     draws[1, 4] = np.nan
     figure = report.plot_traces({"rho": draws}, **CAPTION)
     np.testing.assert_array_equal([line.get_ydata() for line in figure.axes[0].lines], draws)
+    assert figure.axes[0].get_ylabel() == "rho"
     assert "rho: 1 draws are not finite" in words(figure)
+
+
+def test_patterns_are_in_order_of_their_shares_beside_their_drugs():
+    table = pd.DataFrame({"AMP": [True, False], "CHL": [True, False], "classes": [2, 0], "share": [0.1, 0.9]})
+    table = table.assign(lower=[0.05, 0.8], upper=[0.2, 0.95], independent=[0.01, 0.8], resistant=np.nan)
+    dots, shares = report.plot_patterns(table, ["AMP", "CHL"], **CAPTION).axes
+    assert shares.collections[1].get_offsets().tolist() == [[0.9, 0], [0.1, 1]]
+    assert [color[0] == 0 for color in dots.collections[0].get_facecolors()] == [False, False, True, True]
+    assert "Laboratory's R" not in words(dots.figure)
 
 
 def test_the_heatmap_tells_zero_from_withheld_from_absent():
@@ -132,6 +144,7 @@ def test_the_heatmap_tells_zero_from_withheld_from_absent():
     np.testing.assert_array_equal(
         mesh.get_array().filled(nan), [[nan, 0.5, nan], [0, nan, nan], [0, nan, nan]]
     )
+    assert axes.get_title("left") == "E. coli, 2020 (n=100)"
     assert max(mesh.to_rgba(0.0)[:3]) < 0.9
     assert [line.get_xydata().tolist() for line in axes.lines if line.get_marker() == "x"] == [[[2.5, 0.5]]]
     assert [text.get_text() for text in axes.texts if text.get_fontweight() == "bold"] == ["0.50"]
@@ -146,6 +159,7 @@ def test_trends_break_at_withheld_and_absent_periods_and_keep_their_order():
     np.testing.assert_array_equal(axes.lines[0].get_ydata(), [0.5, np.nan, np.nan, 0.5])
     assert sum(len(each) == 2 for each in axes.collections[0].get_segments()) == 2
     assert [band.get_center()[0] for band in axes.patches] == pytest.approx([3])
+    assert axes.figure.get_suptitle() == "phi by year"
     months = trends(screen(["AMP", "CHL"], ["Jan", "Feb", None]))
     assert list(ticks(months.axes[0].xaxis)) == ["Jan", "Feb"]
     assert "having no period: 1" in words(months)

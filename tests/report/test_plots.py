@@ -1,4 +1,5 @@
 import io
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,12 +7,12 @@ from dataclasses import replace
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from amrjax import InputError, InputWarning, report
 from amrjax.report import Decimal, note
-from amrjax.report.plots import figure as fonts
 
 KINDS = ["coverage", "overview", "density", "pathogens", "uncovered", "comparison", "antibiogram"]
 
@@ -70,6 +71,33 @@ def test_a_plot_with_no_estimate_at_all_is_blank_and_says_so(plot, coverage, kin
     assert "En blanco, sin estimación" in words(figure)
     assert "76,8" not in words(figure)
     assert not any(axes.containers for axes in figure.axes)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_spanish_plot_has_spanish_notes_and_remarks(plot, coverage, context, kind):
+    remarked = replace(context, remarks=[note("remark_one_stratum")])
+    text = words(plot(kind, coverage(), context=remarked, language="es"))
+    assert "Sin estimación. Nunca probado (90% de los aislados): Escherichia coli" in text
+    assert "que se probara Gentamicina depende del resultado de Amoxicilina/ácido clavulánico" in text
+    assert "Hay un solo estrato" in text
+    assert not any(word in text for word in ("Never", "Selective", "stratum"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "title", "panels"),
+    [
+        ("coverage", "Coverage", 1),
+        ("overview", "Coverage. Strata from lowest to highest (3)", 2),
+        ("density", "Coverage", 1),
+        ("pathogens", "Incidence / Susceptibility", 6),
+        ("uncovered", "Infections not covered", 1),
+        ("comparison", "Amoxicillin/clavulanic acid + Gentamicin versus Amoxicillin/clavulanic acid", 1),
+        ("antibiogram", "Susceptibility", 1),
+    ],
+)
+def test_titles_and_panels(plot, coverage, kind, title, panels):
+    figure = plot(kind, coverage())
+    assert (figure.get_suptitle().replace("\n", " "), len(figure.axes)) == (title, panels)
 
 
 @pytest.mark.parametrize("kind", ["coverage", "comparison", "antibiogram"])
@@ -161,7 +189,7 @@ def test_draws_must_match_the_table(coverage, context):
 
 
 def test_a_language_without_a_font_falls_back_to_english(plot, coverage, monkeypatch):
-    manager = fonts.font_manager.fontManager
+    manager = font_manager.fontManager
     monkeypatch.setattr(manager, "ttflist", [font for font in manager.ttflist if "DejaVu" in font.name])
     with pytest.warns(InputWarning, match="no font"):
         assert plot("coverage", coverage(), language="zh").get_suptitle() == "Coverage"
@@ -174,15 +202,21 @@ def test_a_plot_shows_in_a_notebook_and_saves_as_vectors(plot, coverage):
     assert b"<svg" in file.getvalue()
 
 
-def test_heavy_libraries_load_only_when_used():
+def test_heavy_libraries_load_only_when_used(coverage, context):
     script = """
-import sys
-from amrjax.report import format_coverage, plot_coverage
-import amrjax.report.examples as examples
-format_coverage(examples.COVERAGE, examples.CONTEXT).to_markdown()
-print(*(name in sys.modules for name in ("jax", "matplotlib", "openpyxl")))
-plot_coverage(examples.COVERAGE, examples.CONTEXT)
+import pickle, sys
+from amrjax import report
+table, context = pickle.load(sys.stdin.buffer)
+wide = report.format_coverage(table, context)
+wide.to_markdown(), repr(wide), report.table_bytes(wide, ".csv"), report.MOST_STRATA
+print(*(name in sys.modules for name in ("jax", "matplotlib", "openpyxl", "jinja2", "rich")))
+report.plot_coverage(table, context)
 print(*(name in sys.modules for name in ("jax", "matplotlib.pyplot")))
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["False"] * 5
+    given = pickle.dumps((coverage(), context))
+    done = subprocess.run([sys.executable, "-c", script], input=given, capture_output=True, check=True)
+    assert done.stdout.split() == [b"False"] * 7
+
+
+def test_every_name_on_offer_loads():
+    assert [name for name in report.__all__ if not hasattr(report, name)] == []

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from amrjax.report import Page, format_coverage
-from amrjax.terminal import width, wrap
+from amrjax.report import Page, Printed, format_coverage, note
+from amrjax.terminal import table_text, width, wrap
 
 
 def page(labels, notes=None, length=None):
@@ -65,3 +65,35 @@ def test_many_regimens_go_on_below_with_their_labels(coverage, context):
     assert max(map(len, text.splitlines())) <= 120
     assert text.count("\nICU ") == 2
     assert "Vancomycin" in text
+
+
+def test_a_terminal_table_shows_any_cell_as_it_is():
+    frame = pd.DataFrame([["[bold]a[/] :smile:", "1,200", "x\ty"], ["b", 7, ""]], columns=["value", "n", "n"])
+    assert table_text(frame).splitlines() == [
+        "value                   n  n",
+        r"[bold]a[/] :smile:  1,200  x\ty",
+        "b                       7",
+    ]
+    assert table_text(frame[:0]) == "value  n  n"
+
+
+def test_estimates_print_under_full_names_with_how_they_were_counted(coverage, context):
+    table = coverage(["ICU"]).assign(note=["Mine.", ""], p_reaching=[0.0, 0.934])
+    context = replace(context, side="left", pooled=True, remarks=[note("remark_one_stratum")])
+    assert repr(Printed("WISCA coverage", table, "coverage", context)).splitlines() == [
+        "WISCA coverage, calibrated method, pooled, with 95% lower bounds",
+        "",
+        "ward  regimen                                   coverage              n  p_reaching  note",
+        "ICU   Amoxicillin/clavulanic acid               76.8% (74.7-79.0%)  200         <1%  [1]",
+        "ICU   Amoxicillin/clavulanic acid + Gentamicin  90.0% (87.9-92.2%)  200         93%",
+        "",
+        "[1] Mine.",
+        "I and SDD count as covered.",
+        "There is one stratum, so nothing was pooled.",
+    ]
+
+
+def test_a_comparison_prints_in_points_even_with_no_rows(coverage, comparison, context):
+    table = comparison(coverage())
+    assert "+10.0 (+7.9 to +12.2)" in repr(Printed("Difference", table, "difference", context))
+    assert "p_noninferior" in repr(Printed("Difference", table[:0], "difference", context))

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amrjax import InputError
-from amrjax.report import difference_interval, format_antibiogram, format_coverage, percent_interval
-from amrjax.report.numbers import Numbers
+from amrjax.report import Decimal, Drug, format_antibiogram, format_coverage, note
+from amrjax.report.numbers import numbers_in
 
 AMC, BOTH = "Amoxicillin/clavulanic acid", "Amoxicillin/clavulanic acid + Gentamicin"
 
@@ -32,13 +32,33 @@ def test_a_language_changes_headings_drugs_and_the_decimal_mark_but_no_label(cov
     assert wide.iloc[1, [0, 3]].tolist() == ["(fehlend)", "keine Schätzung [3]"]
 
 
+def test_a_spanish_table_has_spanish_notes_and_remarks_but_keeps_a_users_own(coverage, context):
+    table = coverage()
+    table.loc[4, "note"] = "Checked by the ward."
+    remarks = [
+        note("remark_inferred", results=(note("results_of", n=1200, drug=Drug("GEN")),)),
+        note("remark_prior", weight=Decimal(0.25, "g")),
+    ]
+    wide = format_coverage(table, replace(context, remarks=remarks), language="es")
+    assert wide.iloc[0, :3].tolist() == ["ICU", "200", "76,8% (74,7-79,0%) [1]"]
+    assert wide["Notas"].tolist() == [
+        "[1] Nunca probado (22% de los aislados): Enterococcus faecium. [2] Pruebas selectivas: que se "
+        "probara Gentamicina depende del resultado de Amoxicilina/ácido clavulánico.",
+        "[3] Sin estimación. Nunca probado (90% de los aislados): Escherichia coli.",
+        "[4] Checked by the ward.",
+    ]
+    assert "fármacos afines: 1\xa0200 Gentamicina." in wide.attrs["caption"]
+    assert wide.attrs["caption"].endswith("cada aislado cuenta como 0,25.")
+    assert table["note"][0].startswith("Never tested")
+
+
 def test_the_caption_says_how_the_numbers_came_about(coverage, context):
     options = {"mass": 0.975, "side": "left", "method": "published", "combine_si": False, "pooled": True}
-    changed = replace(context, **options, only_all_tested=True, remarks=["Data of 2024."])
+    changed = replace(context, **options, only_all_tested=True, remarks=[note("remark_one_stratum")])
     assert format_coverage(coverage(), changed).attrs["caption"] == (
         "Coverage with 97.5% credible interval. One-sided: a lower bound. Published method. I and SDD count "
         "as not covered. Only isolates tested for every agent count. Strata are partially pooled. "
-        "Data of 2024."
+        "There is one stratum, so nothing was pooled."
     )
 
 
@@ -73,6 +93,10 @@ def test_an_antibiogram_gives_the_number_tested(coverage, antibiogram, context):
     assert wide.iloc[0, 3] == "76,8% (74,7-79,0%), n=150 [1]"
     assert "intervalo de confianza del 95%" in wide.attrs["caption"]
     assert "menos de 30" in wide.attrs["caption"]
+    assert (
+        format_antibiogram(antibiogram(coverage()), context, digits=0).loc[0, AMC]
+        == "77% (75-79%), n=150 [1]"
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,19 +111,25 @@ def test_an_antibiogram_gives_the_number_tested(coverage, antibiogram, context):
     ],
 )
 def test_the_ends_of_the_scale(values, text):
-    assert percent_interval(*([each] for each in values)) == [text]
+    assert numbers_in("en").interval(*values) == text
 
 
 @given(st.floats(1e-12, 1e-2), st.integers(0, 6))
 def test_no_doubt_is_rounded_away(gap, digits):
-    numbers = Numbers.of("en", digits)
+    numbers = numbers_in("en", digits)
     assert not numbers.percent(1 - gap).startswith("100")
     assert float(numbers.percent(gap).strip("<%")) > 0
 
 
 def test_a_difference_that_rounds_to_zero_keeps_its_sign():
-    texts = difference_interval([0.0, np.nan], [-0.0002, 0], [0.0003, 1])
-    assert texts == ["0.0 (-0.0 to +0.0)", "no estimate"]
+    spell = numbers_in("en").difference
+    assert spell(0.032, -0.01, 0.074) == "+3.2 (-1.0 to +7.4)"
+    assert spell(0.0, -0.0002, 0.0003) == "0.0 (-0.0 to +0.0)"
+    assert spell(np.nan, 0, 1) == "no estimate"
+
+
+def test_a_probability_from_draws_is_never_certain():
+    assert list(map(numbers_in("en").probability, [0.934, 1.0, 0.0])) == ["93%", ">99%", "<1%"]
 
 
 @pytest.mark.parametrize("options", [{"digits": -1}, {"digits": 1.5}, {"digits": True}, {"language": "xx"}])

@@ -1,16 +1,15 @@
 """The report's sections on coverage and susceptibility, in words for a reader who is no statistician."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import counted
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.html.listings import MOST_CELLS, Listing, Row, Section, Spread
-from amrjax.report.numbers import Numbers, probability
-from amrjax.report.text import in_words
+from amrjax.report.html.listings import MOST_CELLS, Listing, Row, Section, Spread, noted_row
+from amrjax.report.labels import in_words
+from amrjax.report.numbers import numbers_in
 
 _BINS = 25
 _MOST_COLUMNS = 7  # of a table that still fits a printed page
@@ -22,21 +21,20 @@ _METHODS = {
 }
 
 
-def _cells(estimates: Estimates, details: list[str] | None = None) -> Iterator[tuple[str, str, str]]:
-    numbers, details = estimates.numbers, details or [""] * len(estimates.table)
-    for (mid, low, high), more, note in zip(
-        estimates.values.T.tolist(), details, estimates.notes, strict=True
-    ):
-        yield numbers.percent(mid), ("" if math.isnan(mid) else numbers.bounds(low, high) + more), note
-
-
-def _rows(estimates: Estimates, cells: Iterator[tuple[str, str, str]]) -> list[Row]:
+def _rows(estimates: Estimates) -> list[Row]:
     """Gather the cells of a table that has every regimen of each stratum in turn."""
-    width, sizes = len(estimates.regimens), estimates.firsts["n"].tolist()
-    heads = zip(estimates.strata[: MOST_CELLS // width], sizes, strict=False)
+    numbers, width, table = estimates.numbers, len(estimates.regimens), estimates.table
+    tested = table["n_tested"].tolist() if estimates.measure == "susceptible" else None
+    cells = []
+    for row, (share, lower, upper) in enumerate(estimates.values.T[:MOST_CELLS].tolist()):
+        detail = "" if math.isnan(share) else numbers.bounds(lower, upper)
+        if detail and tested:
+            detail += f"\n{tested[row]:,} tested"
+        cells.append((numbers.percent(share), detail, estimates.notes[row]))
+    strata = zip(estimates.strata[: MOST_CELLS // width], estimates.firsts["n"].tolist(), strict=False)
     return [
-        Row.of(name or "All isolates", counted(n, "isolate"), [next(cells) for _ in range(width)])
-        for name, n in heads
+        noted_row(name or "All isolates", counted(n, "isolate"), cells[i * width : (i + 1) * width])
+        for i, (name, n) in enumerate(strata)
     ]
 
 
@@ -55,9 +53,8 @@ def _spreads(estimates: Estimates) -> list[Spread]:
         known = values[~np.isnan(values)]
         counts = np.histogram(known, _BINS, (0, 1))[0]
         median = estimates.numbers.percent(float(np.median(known)) if known.size else math.nan)
-        spreads.append(
-            Spread(name, median, np.ceil(100 * counts / max(counts.max(), 1)).astype(int).tolist())
-        )
+        heights = np.ceil(100 * counts / max(counts.max(), 1)).astype(int)
+        spreads.append(Spread(name, median, heights.tolist()))
     return spreads
 
 
@@ -65,13 +62,12 @@ def coverage_section(
     table: pd.DataFrame, context: Context, comparisons: pd.DataFrame | None, margin: float
 ) -> Section:
     """Return the section of a WISCA table, and of the comparisons between its regimens."""
-    estimates = Estimates(table, "coverage", context, Numbers.of("en", 1))
-    strata = len(estimates.firsts)
-    listings = [Listing(estimates.regimens, _rows(estimates, _cells(estimates)), strata, "group", cards=True)]
+    numbers = numbers_in("en")
+    estimates = Estimates(table, "coverage", context, numbers)
+    strata = len(estimates.strata)
+    listings = [Listing(estimates.regimens, _rows(estimates), strata, "group", cards=True)]
     if comparisons is not None:
-        listings.append(
-            _comparisons(Estimates(comparisons, "difference", context, estimates.numbers), margin)
-        )
+        listings.append(_comparisons(Estimates(comparisons, "difference", context, numbers), margin))
     lead = (
         "The chance that each regimen covers an infection before the organism is known"
         f"{f', by {in_words(estimates.by)}' if estimates.by else ''}. The dot is the best estimate, and the "
@@ -82,7 +78,7 @@ def coverage_section(
         "susceptibility, weighted by how often that organism is found. A combination covers an isolate if "
         "any of its drugs does.",
         _METHODS[context.method],
-        estimates.caption(),
+        context.caption("coverage", numbers),
     ]
     spreads = _spreads(estimates) if strata > listings[0].page else []
     return Section("Coverage", lead, listings, method, spreads)
@@ -90,19 +86,13 @@ def coverage_section(
 
 def _comparisons(estimates: Estimates, margin: float) -> Listing:
     table, numbers, rows = estimates.table, estimates.numbers, []
-    better, within = (probability(table[name]) for name in ("p_better", "p_noninferior"))
-    order = np.argsort(estimates.stratum, kind="stable")[: MOST_CELLS // 3]
-    strata, pairs, values = estimates.strata, estimates.regimens, estimates.values.T.tolist()
-    for at in order.tolist():
-        mid, low, high = values[at]
-        cells = [
-            (numbers.points(mid), numbers.span(low, high), estimates.notes[at]),
-            (better[at], "", ""),
-            (within[at], "", ""),
-        ]
-        rows.append(
-            Row.of(strata[estimates.stratum[at]] or "All isolates", pairs[estimates.regimen[at]], cells)
-        )
+    figures = np.c_[estimates.values.T, table[["p_better", "p_noninferior"]].to_numpy(float)].tolist()
+    for row in np.argsort(estimates.stratum, kind="stable")[: MOST_CELLS // 3].tolist():
+        difference, lower, upper, *probabilities = figures[row]
+        cells = [(numbers.points(difference), numbers.span(lower, upper), estimates.notes[row])]
+        cells += [(numbers.probability(p), "", "") for p in probabilities]
+        stratum = estimates.strata[estimates.stratum[row]] or "All isolates"
+        rows.append(noted_row(stratum, estimates.regimens[estimates.regimen[row]], cells))
     headings = [
         "Difference, in points",
         "Chance that the first is better",
@@ -114,15 +104,17 @@ def _comparisons(estimates: Estimates, margin: float) -> Listing:
 
 def antibiogram_section(table: pd.DataFrame, context: Context) -> Section:
     """Return the section of an antibiogram. Organisms with no estimate at all are only counted."""
-    width, numbers = len(context.regimens), Numbers.of("en", 1)
+    width, numbers = len(context.regimens), numbers_in("en")
     useful = table["susceptible"].notna().to_numpy().reshape(-1, width).any(axis=1)
-    whole, listings = Estimates(table, "susceptible", context, numbers), []
+    listings = []
     if useful.any():
         shown = table[np.repeat(useful, width)].iloc[: MOST_CELLS // width * width]
         estimates = Estimates(shown, "susceptible", context, numbers)
-        rows = _rows(estimates, _cells(estimates, [f"\n{n:,} tested" for n in shown["n_tested"].tolist()]))
-        listings = [Listing(estimates.regimens, rows, int(useful.sum()), "row", cards=width > _MOST_COLUMNS)]
-    lead = f"The share of isolates that each regimen covers, by {in_words(whole.by)}, with {_range(context)}."
+        cards = width > _MOST_COLUMNS
+        listings = [Listing(estimates.regimens, _rows(estimates), int(useful.sum()), "row", cards=cards)]
+    by = in_words(context.label_columns(table, "susceptible"))
+    lead = f"The share of isolates that each regimen covers, by {by}, with {_range(context)}."
     if hidden := int((~useful).sum()):
         lead += f" Not shown: {counted(hidden, 'row')} with too few results for any estimate."
-    return Section("Susceptibility", lead, listings, [_METHODS[context.method], whole.caption()])
+    method = [_METHODS[context.method], context.caption("susceptible", numbers)]
+    return Section("Susceptibility", lead, listings, method)

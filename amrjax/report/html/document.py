@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from amrjax.errors import counted
 from amrjax.report.html.listings import Section
-from amrjax.report.text import in_words
+from amrjax.report.labels import in_words
 from amrjax.terminal import visible
 
 _MOST_LINES = 40  # of files, warnings or failures; run.json has them all

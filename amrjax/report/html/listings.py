@@ -24,8 +24,8 @@ class Cell(NamedTuple):
     @property
     def bar(self) -> list[str]:
         """The estimate and the ends of its interval, in percent. report.js finds them in the same way."""
-        found = _NUMBER.findall(f"{self.text} {self.detail}")[:3]
-        return found if "%" in self.text and len(found) == 3 else []
+        figures = _NUMBER.findall(f"{self.text} {self.detail}")[:3]
+        return figures if "%" in self.text and len(figures) == 3 else []
 
 
 class Row(NamedTuple):
@@ -36,12 +36,12 @@ class Row(NamedTuple):
     cells: list[Cell]
     notes: list[str]
 
-    @classmethod
-    def of(cls, title: str, subtitle: str, cells: Iterable[tuple[str, str, str]]) -> "Row":
-        """Number the distinct notes of cells that are given as text, detail and note."""
-        marks: dict[str, int] = {}
-        made = [Cell(a, b, marks.setdefault(note, len(marks) + 1) if note else 0) for a, b, note in cells]
-        return cls(visible(title), visible(subtitle), made, list(map(visible, marks)))
+
+def noted_row(title: str, subtitle: str, cells: Iterable[tuple[str, str, str]]) -> Row:
+    """Number the distinct notes of cells that are given as text, detail and note."""
+    marks: dict[str, int] = {}
+    marked = [Cell(a, b, marks.setdefault(note, len(marks) + 1) if note else 0) for a, b, note in cells]
+    return Row(visible(title), visible(subtitle), marked, list(map(visible, marks)))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
 """The report's section on drugs that fail together, and its alerts."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from amrjax.errors import counted
 from amrjax.isolates.strata import label_text
-from amrjax.report.html.listings import MOST_CELLS, Listing, Row, Section
-from amrjax.report.numbers import Numbers
-from amrjax.report.screens import SHARES, correlation, drugs_in
+from amrjax.report.html.listings import MOST_CELLS, Listing, Section, noted_row
+from amrjax.report.labels import drugs_in
+from amrjax.report.numbers import SHARES, Numbers, correlation, numbers_in
 from amrjax.terminal import visible
 
 _MEASURES = {
@@ -41,8 +42,7 @@ _METHOD = (
 )
 
 
-def _figure(parameter: str, value: float) -> str:
-    numbers = Numbers.of("en", 1)
+def _figure(numbers: Numbers, parameter: str, value: float) -> str:
     if math.isnan(value):
         return numbers.percent(value)
     if parameter == _EXCESS:
@@ -50,67 +50,57 @@ def _figure(parameter: str, value: float) -> str:
     return numbers.percent(value) if parameter in SHARES else correlation(value)
 
 
-def _ends(parameter: str, lower: float, upper: float) -> str:
-    numbers = Numbers.of("en", 1)
+def _ends(numbers: Numbers, parameter: str, lower: float, upper: float) -> str:
     if parameter == _EXCESS:
         return numbers.span(lower, upper)
     return numbers.bounds(lower, upper) if parameter in SHARES else f"{lower:.2f} to {upper:.2f}"
 
 
-def _records(table: pd.DataFrame) -> list[tuple[str, str, dict[Any, Any]]]:
-    """Return each row's drugs, its stratum, and its cells."""
+def _records(table: pd.DataFrame) -> Iterator[tuple[str, str, dict[Any, Any]]]:
+    """Yield each row's drugs, its stratum, and its cells."""
     by = table.columns[: table.columns.get_loc("drug_1")]
-    return [
-        (
-            drugs_in(row),
-            ", ".join(filter(None, (label_text(row[name]) for name in by))),
-            row,
-        )
-        for row in table.iloc[: MOST_CELLS // len(_MEASURES)].to_dict("records")
-    ]
+    for row in table.iloc[: MOST_CELLS // len(_MEASURES)].to_dict("records"):
+        yield drugs_in(row), ", ".join(filter(None, (label_text(row[name]) for name in by))), row
 
 
 def _estimates(table: pd.DataFrame, measures: dict[str, str], noun: str) -> Listing:
-    rows = []
+    numbers, headings, rows = numbers_in("en"), list(measures.values()), []
     # The drugs that most often fail together lead.
-    for pair, stratum, row in _records(
-        table.sort_values(next(iter(measures)), ascending=False, kind="stable")
-    ):
+    ordered = table.sort_values(next(iter(measures)), ascending=False, kind="stable")
+    for drugs, stratum, row in _records(ordered):
         note = f"{row['reason']} {row['note']}".strip()
         note = note.replace("No phi:", "Failing together cannot be judged:")
         note = note.replace("No rho:", "Moving together cannot be judged:")
         note = note.replace("No mdr:", "Multidrug resistance cannot be judged:")
-        cells = [
-            (
-                _figure(name, row[name]),
-                "" if math.isnan(row[name]) else _ends(name, row[f"{name}_lower"], row[f"{name}_upper"]),
-                note if math.isnan(row[name]) or row["note"] else "",
-            )
-            for name in measures
-        ]
+        cells = []
+        for name in measures:
+            withheld = math.isnan(row[name])
+            ends = "" if withheld else _ends(numbers, name, row[f"{name}_lower"], row[f"{name}_upper"])
+            cells.append((_figure(numbers, name, row[name]), ends, note if withheld or row["note"] else ""))
         if "mdr" in measures:
-            cells.append((_figure("mdr", row["resistant_in_panel"]), "", ""))
-        rows.append(Row.of(pair, ", ".join(filter(None, [stratum, counted(row["n"], "isolate")])), cells))
-    observed = ["Resistant in three classes of the laboratory's whole panel"] * ("mdr" in measures)
-    return Listing([*measures.values(), *observed], rows, len(table), noun)
+            cells.append((numbers.percent(row["resistant_in_panel"]), "", ""))
+        rows.append(noted_row(drugs, ", ".join(filter(None, [stratum, counted(row["n"], "isolate")])), cells))
+    if "mdr" in measures:
+        headings.append("Resistant in three classes of the laboratory's whole panel")
+    return Listing(headings, rows, len(table), noun)
 
 
 def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
-    alerts, rows = changes[changes["alert"].astype(bool)], []
-    for pair, stratum, row in _records(alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")):
-        name, figures = row["parameter"], (row["difference"], row["lower"], row["upper"])
+    numbers, alerts, rows = numbers_in("en"), changes[changes["alert"].astype(bool)], []
+    for drugs, stratum, row in _records(alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")):
+        name, difference, lower, upper = row["parameter"], row["difference"], row["lower"], row["upper"]
         if name in SHARES:
-            change, ends = _figure(_EXCESS, figures[0]), _ends(_EXCESS, *figures[1:])
+            change, ends = _figure(numbers, _EXCESS, difference), numbers.span(lower, upper)
         else:
-            change, ends = f"{figures[0]:+.2f}", f"{figures[1]:+.2f} to {figures[2]:+.2f}"
+            change, ends = f"{difference:+.2f}", f"{lower:+.2f} to {upper:+.2f}"
         cells = [
-            (_figure(name, row["before"]), visible(label_text(row["from_period"])), ""),
-            (_figure(name, row["after"]), visible(label_text(row["to_period"])), ""),
+            (_figure(numbers, name, row["before"]), visible(label_text(row["from_period"])), ""),
+            (_figure(numbers, name, row["after"]), visible(label_text(row["to_period"])), ""),
             (change, ends, row["note"]),
         ]
         measure = (_MEASURES | _OF_ALL)[name]
-        what = f"{measure[0].lower()}{measure[1:]} {'rose' if figures[0] > 0 else 'fell'}"
-        rows.append(Row.of(f"{pair}: {what}", stratum, cells))
+        what = f"{measure[0].lower()}{measure[1:]} {'rose' if difference > 0 else 'fell'}"
+        rows.append(noted_row(f"{drugs}: {what}", stratum, cells))
     lead = "No two periods had enough results to be compared."
     if len(changes):
         lead = f"Of {counted(len(changes), 'change')} between periods, "
@@ -121,9 +111,8 @@ def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
             if len(alerts)
             else "none stood out from chance. A small change, or one among few isolates, can go unseen."
         )
-    return Listing(
-        ["Before", "After", "Change, and its likely range"], rows, len(alerts), "alert", lead=lead, bars=False
-    )
+    headings = ["Before", "After", "Change, and its likely range"]
+    return Listing(headings, rows, len(alerts), "alert", lead=lead, bars=False)
 
 
 def screen_section(
@@ -133,7 +122,7 @@ def screen_section(
     joint = "mdr" in table.columns[table.columns.get_loc("n") :]
     listings = [_estimates(table, _OF_ALL, "fit")] if joint else []
     listings.append(_estimates(pairs, _MEASURES, "pair"))
-    lead = _LEAD + _JOINT * joint
+    lead = _LEAD + _JOINT if joint else _LEAD
     if unsettled := int((table["status"] == "not_converged").sum()):
         fits = counted(unsettled, "fit" if joint else "pair")
         lead += f" The model did not settle for {fits}, which can raise no alert."

@@ -1,1 +1,3 @@
-"""Plots of result tables. Matplotlib is imported when one is drawn, and pyplot never."""
+"""Plots of result tables. They import Matplotlib, but never pyplot."""
+
+MOST_STRATA = 8  # in the plots that show a stratum in detail

@@ -1,85 +1,95 @@
 """What every plot shares: colours, axes, and a frame of title, legend and footnotes."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from io import BytesIO
+from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
 
-from amrjax.errors import InputError, InputWarning
+from amrjax.errors import InputError, warn
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.numbers import Numbers
-from amrjax.report.plots.lettering import SIZE, SMALL, fit, inches
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
-
-MOST_STRATA = 8  # in the plots that show a stratum in detail
-MOST_PANELS = 12  # in the plots of a screen
+from amrjax.report.numbers import numbers_in
+from amrjax.report.plots import MOST_STRATA
+from amrjax.report.plots.lettering import SIZE, SMALL, fonts_for, tallest, widest, wrapped
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
-BLUE, RED, GREY = "#0072B2", "#D55E00", "#BBBBBB"
-PALETTE = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#F0E442", "#444444")
+BLUE, RED, GREY, DARK = "#0072B2", "#D55E00", "#BBBBBB", "#444444"
+PALETTE = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#F0E442", DARK)
 _EDGE = 0.12
+
+
+class Plot(Figure):
+    """A figure that pyplot does not hold on to, and that a notebook shows all the same."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := BytesIO(), format="png")
+        return image.getvalue()
 
 
 def to_plot(table: pd.DataFrame, measure: str, context: Context, language: str) -> Estimates:
     """Return a table's estimates in ``language``, or in English if no font can write that."""
-    from amrjax.report.plots.figure import fonts_for
-
-    numbers = Numbers.of(language, 1)
+    numbers = numbers_in(language)
     if fonts_for(numbers.language.texts.values())[1]:
-        warnings.warn(
+        advice = (
             f"Matplotlib finds no font for language={language!r}, so the plot is in English. Install one, "
-            "such as Noto Sans CJK for Chinese, and delete the font list in matplotlib.get_cachedir().",
-            InputWarning,
-            stacklevel=4,
+            "such as Noto Sans CJK for Chinese, and delete the font list in matplotlib.get_cachedir()."
         )
-        numbers = Numbers.of("en", 1)
+        warn([advice])
+        numbers = numbers_in("en")
     return Estimates(table, measure, context, numbers)
 
 
 def require_few(estimates: Estimates) -> None:
     """Refuse more strata than a detailed plot can show."""
-    if (count := len(estimates.firsts)) > MOST_STRATA:
+    if (count := len(estimates.strata)) > MOST_STRATA:
         raise InputError(
             f"This plot shows up to {MOST_STRATA} strata, not {count:,}. Choose some, as in "
             f"strata=[{estimates.strata[0]!r}], or plot kind='overview'."
         )
 
 
-def panels(rows: int = 1, columns: int = 1, **options: Any) -> tuple["Figure", np.ndarray]:
-    """Return a new figure and its axes as ``[rows, columns]``."""
-    from amrjax.report.plots.figure import Plot
-
+def panels(count: int = 1, across: int = 1, **options: Any) -> tuple[Plot, list[Any]]:
+    """Return a new figure, and its ``count`` axes in reading order."""
     figure = Plot(layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False, **options)
+    grid = figure.subplots(ceil(count / across), across, squeeze=False, **options)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=SIZE)
+        axes.xaxis.label.set_fontsize(SIZE)
+        axes.yaxis.label.set_fontsize(SIZE)
         axes.grid(False)
         axes.set_axisbelow(True)
-    return figure, grid
-
-
-def small_panels(count: int, across: int, **options: Any) -> tuple["Figure", np.ndarray, int]:
-    """Return a new figure, its ``count`` axes in reading order, and how many rows they fill."""
-    figure, grid = panels(-(-count // across), across, **options)
     for axes in grid.flat[count:]:
         axes.remove()
-    return figure, grid.flat[:count], len(grid)
+    return figure, list(grid.flat[:count])
 
 
-def share_axis(axis: "Axis", estimates: Estimates, *, points: bool = False, bins: int = 6) -> None:
-    """Label shares as percentages, or as signed percentage ``points``."""
-    from matplotlib.ticker import MaxNLocator
+def set_title(axes: Axes, *parts: str) -> None:
+    axes.set_title("\n".join(filter(None, parts)), fontsize=SIZE, loc="left")
+
+
+def title_height(figure: Figure) -> float:
+    """Return the inches that the panels' titles need."""
+    return tallest(*(axes.get_title("left") for axes in figure.axes))
+
+
+def percent_axis(axis: Axis, estimates: Estimates, *, bins: int = 6) -> None:
+    """Label shares as percentages, and differences as signed percentage points."""
 
     def spell(share: float, _: object) -> str:
-        text = estimates.numbers.exact(share := round(share, 9) + 0.0)
-        return f"{'+' * bool(share > 0)}{text}" if points else f"{text}%"
+        share = round(share, 9) + 0.0  # no "-0"
+        text = estimates.numbers.exact(share)
+        if estimates.measure != "difference":
+            return f"{text}%"
+        return f"+{text}" if share > 0 else text
 
     axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(spell)
@@ -95,66 +105,57 @@ def limits(values: np.ndarray, margin: float | None = None) -> tuple[float, floa
     return low - 0.06 * (high - low), high + 0.06 * (high - low)
 
 
-def key(color: str, **style: Any) -> Any:
+def symbol(color: str, **style: Any) -> Line2D:
     """Return a symbol for a legend."""
-    from matplotlib.lines import Line2D
-
     return Line2D([], [], color=color, **style)
 
 
 def swatches(mesh: Any, values: Mapping[str, float]) -> dict[str, Any]:
     """Return a legend of the colours that ``mesh`` gives to ``values``."""
     style = {"marker": "s", "markersize": 10, "linestyle": ""}
-    return {label: key(mesh.to_rgba(value), **style) for label, value in values.items()}
+    return {label: symbol(mesh.to_rgba(value), **style) for label, value in values.items()}
 
 
-def write(axes: "Axes", x: float, y: float, text: str, *, dark: bool, **style: Any) -> None:
+def write(axes: Axes, x: float, y: float, text: str, *, dark: bool, **style: Any) -> None:
     """Write in the middle of a coloured cell, in white where that is ``dark``."""
     usual: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": SMALL, "in_layout": False}
     axes.text(x, y, text, color="white" if dark else "black", **usual | style)
 
 
-def mark_margin(axes: "Axes", estimates: Estimates, margin: float, *, vertical: bool) -> dict[str, Any]:
-    """Draw the lines of no difference and of non-inferiority, and return their legend."""
-    line = axes.axvline if vertical else axes.axhline
+def mark_margin(draw_line: Any, estimates: Estimates, margin: float) -> dict[str, Any]:
+    """Mark no difference and non-inferiority by ``axvline`` or ``axhline``, and return their legend."""
     label = estimates.say("margin", margin=estimates.numbers.exact(0.0 - margin))
     return {
-        estimates.say("no_difference"): line(0, color="#444444", linewidth=1, zorder=2.1),
-        label: line(-margin, color="#444444", linewidth=1, linestyle="--", zorder=2.1),
+        estimates.say("no_difference"): draw_line(0, color=DARK, linewidth=1, zorder=2.1),
+        label: draw_line(-margin, color=DARK, linewidth=1, linestyle="--", zorder=2.1),
     }
 
 
-def withheld(estimates: Estimates) -> list[str]:
-    """Return a line that counts the estimates left blank, if there are any."""
-    count, blank = estimates.numbers.count, np.isnan(estimates.values[0])
-    return [estimates.say("withheld", n=count(blank.sum()), total=count(len(blank)))] if blank.any() else []
-
-
-def frame(
-    figure: Any,
-    size: tuple[float, float],
-    title: str,
-    footer: Sequence[str],
-    legend: Mapping[str, Any] | None = None,
-) -> "Figure":
+def finish(
+    figure: Any, size: tuple[float, float], title: str, footer: Sequence[str], legend: Mapping[str, Any]
+) -> Figure:
     """Put a title and legend above axes of ``size`` inches and the footer below, making room for each."""
     wide = max(size[0], 6.5)
     room = wide - 2 * _EDGE
-    heading = fit(title, 0.72 * room)  # larger, and bold
-    below = [line for each in footer for line in fit(each, room * SIZE / SMALL, indent="    ")]
-    labels = [fit(label, room - 0.6, most_lines=1)[0] for label in legend or ()]
-    across = max(1, int(room // (inches(labels) + 0.5)))
-    title_height = _EDGE + 0.21 * len(heading)
-    top = title_height + (0.2 * -(-len(labels) // across) + 0.08 if labels else 0)
-    bottom = _EDGE + 0.145 * len(below)
+    heading = wrapped(title, 0.72 * room)  # larger, and bold
+    below = "\n".join(wrapped(line, room * SIZE / SMALL, indent="    ") for line in footer)
+    labels = [wrapped(label, room - 0.6, most_lines=1) for label in legend]
+    across = max(1, int(room // (widest(*labels) + 0.5)))
+    legend_top = _EDGE + 0.21 * len(heading.split("\n"))
+    top = legend_top + (0.2 * ceil(len(labels) / across) + 0.08 if labels else 0)
+    bottom = _EDGE + 0.145 * len(below.split("\n"))
     tall = size[1] + top + bottom
     figure.set_size_inches(wide, tall)
     figure.get_layout_engine().set(rect=(0, bottom / tall, 1, size[1] / tall), w_pad=0.08, h_pad=0.06)
     left = _EDGE / wide
-    figure.suptitle("\n".join(heading), x=left, y=1 - _EDGE / tall, ha="left", fontsize=11, fontweight="bold")
-    figure.text(left, _EDGE / tall, "\n".join(below), va="bottom", fontsize=SMALL, linespacing=1.25)
+    figure.suptitle(heading, x=left, y=1 - _EDGE / tall, ha="left", fontsize=11, fontweight="bold")
+    figure.text(left, _EDGE / tall, below, va="bottom", fontsize=SMALL, linespacing=1.25)
     if legend:
-        place = {"loc": "upper left", "bbox_to_anchor": (left, 1 - title_height / tall), "borderaxespad": 0}
-        figure.legend(list(legend.values()), labels, ncols=across, frameon=False, fontsize=SIZE, **place)
-    figure.keep_text_literal()
+        corner = {"loc": "upper left", "bbox_to_anchor": (left, 1 - legend_top / tall), "borderaxespad": 0}
+        figure.legend(list(legend.values()), labels, ncols=across, frameon=False, fontsize=SIZE, **corner)
+    # Stop dollar signs from starting mathematics, and find fonts for what the usual one lacks.
+    texts = figure.findobj(Text)
+    families, _ = fonts_for(text.get_text() for text in texts)
+    for text in texts:
+        text.set(parse_math=False, usetex=False, fontfamily=[*text.get_fontfamily(), *families])
     return figure

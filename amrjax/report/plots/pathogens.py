@@ -1,20 +1,25 @@
-"""Plots of the pathogens behind a stratum's coverage."""
+"""Plots of the pathogens behind a stratum's coverage.
 
-from typing import TYPE_CHECKING, Any
+``pathogens`` has the strata's columns, ``regimen``, ``organism``, ``incidence``, ``susceptibility``,
+``uncovered_share`` and ``note``. Its rows of strata that ``table`` lacks are ignored.
+"""
+
+from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from amrjax.report.estimates import Context, Estimates, row_codes
+from amrjax.report.estimates import Context, Estimates
+from amrjax.report.labels import row_codes
 from amrjax.report.plots import canvas
 from amrjax.report.plots.canvas import GREY, PALETTE
-from amrjax.report.plots.lettering import LABEL_LINES, LINE, SIZE, fit
+from amrjax.report.plots.lettering import LABEL_LINES, wrapped
 from amrjax.report.plots.rows import Rows
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_MARKERS = "osD^vP<>o"  # the last is for the other organisms
+_COLORS, _MARKERS = (*PALETTE, GREY), "osD^vP<>o"  # by rank; the last is for the other organisms
 _MOST_ACROSS = 4
 _PANEL, _TITLE_WIDTH = 2.9, 2.35  # inches
 
@@ -24,121 +29,78 @@ def _match(estimates: Estimates, pathogens: pd.DataFrame, weight: str) -> tuple[
 
     The pathogens gain their estimate's ``row`` and their ``rank`` in the legend, where the rest come last.
     """
+    canvas.require_few(estimates)
     keys, count = [*estimates.by, "regimen"], len(estimates.table)
     # As objects, so that labels match whatever type each table gave its column.
     codes = row_codes(pd.concat([estimates.table[keys].astype(object), pathogens[keys].astype(object)]), keys)
     row = pd.Index(codes[:count]).get_indexer(codes[count:])
-    shown = (row >= 0) & ~np.isnan(estimates.values[0, row])
-    columns = ["organism", "incidence", "susceptibility", "uncovered_share"]
-    found = pathogens.loc[shown, columns].assign(
-        row=row[shown], assumed=pathogens["note"].fillna("")[shown] != ""
-    )
-    found["uncovered"] = found["uncovered_share"] * (1 - estimates.values[0, row[shown]])
-    largest = found.groupby("organism", observed=True)[weight].sum().nlargest(len(PALETTE)).index
-    rank = largest.get_indexer(found["organism"])
-    names = [*map(str, largest), *[estimates.say("other_organisms")] * bool((rank < 0).any())]
-    return found.assign(rank=np.where(rank < 0, len(PALETTE), rank)), names
-
-
-def _color(rank: int) -> str:
-    return (*PALETTE, GREY)[rank]
+    kept = (row >= 0) & ~estimates.withheld[row]
+    shown = pathogens.loc[kept, ["organism", "incidence", "susceptibility"]].assign(row=row[kept])
+    shown["assumed"] = pathogens["note"].fillna("")[kept] != ""
+    shown["uncovered"] = pathogens["uncovered_share"][kept] * (1 - estimates.values[0, row[kept]])
+    largest = shown.groupby("organism", observed=True)[weight].sum().nlargest(len(PALETTE)).index
+    rank, names = largest.get_indexer(shown["organism"]), list(map(str, largest))
+    if (rank < 0).any():
+        names.append(estimates.say("other_organisms"))
+    return shown.assign(rank=np.where(rank < 0, len(PALETTE), rank)), names
 
 
 def plot_uncovered(
     table: pd.DataFrame, pathogens: pd.DataFrame, context: Context, *, language: str = "en"
-) -> "Figure":
-    """Plot which pathogens make up the infections that a regimen misses, for up to `MOST_STRATA` strata.
-
-    Parameters
-    ----------
-    table, context, language
-        As for `format_coverage`.
-    pathogens : DataFrame
-        The strata's columns, ``regimen``, ``organism``, ``incidence``, ``susceptibility``,
-        ``uncovered_share`` and ``note``. Rows of strata that ``table`` lacks are ignored.
-
-    Examples
-    --------
-    >>> from amrjax.report.examples import CONTEXT, COVERAGE, PATHOGENS
-    >>> plot_uncovered(COVERAGE, PATHOGENS, CONTEXT).get_suptitle()
-    'Infections not covered'
-    """
-    from matplotlib.patches import Patch
-
+) -> Figure:
+    """Plot which pathogens make up the infections that a regimen misses."""
     estimates = canvas.to_plot(table, "coverage", context, language)
-    canvas.require_few(estimates)
-    found, names = _match(estimates, pathogens, "uncovered")
-    rows, reached = Rows(estimates, named=True), np.zeros(len(table))
-    for (rank, assumed), part in found.groupby(["rank", "assumed"]):
+    shown, names = _match(estimates, pathogens, "uncovered")
+    texts = [f"{estimates.say('coverage')}: {text}" for text in estimates.marked_texts()]
+    rows, reached = Rows(estimates, estimates.say("uncovered"), texts), np.zeros(len(table))
+    for (rank, assumed), part in shown.groupby(["rank", "assumed"]):
         lengths = np.bincount(part["row"], part["uncovered"], len(table))
-        at = np.flatnonzero(lengths)
-        style = {
-            "color": _color(rank),
-            "hatch": "////" if assumed else "",
-            "edgecolor": "white",
-            "linewidth": 0.5,
-        }
-        rows.axes.barh(rows.y[at], lengths[at], 0.18, reached[at], **style)
+        drawn = np.flatnonzero(lengths)
+        style = {"color": _COLORS[rank], "hatch": "////" if assumed else "", "edgecolor": "white"}
+        rows.axes.barh(rows.y[drawn], lengths[drawn], 0.18, reached[drawn], linewidth=0.5, **style)
         reached += lengths
-    legend = {name: Patch(color=_color(rank)) for rank, name in enumerate(names)}
-    if found["assumed"].any():
+    legend = {name: Patch(color=_COLORS[rank]) for rank, name in enumerate(names)}
+    if shown["assumed"].any():
         legend[estimates.say("assumed")] = Patch(facecolor="#777777", edgecolor="white", hatch="////")
-    span = (0, min(1.0, max(1.05 * reached.max(), 0.05)) if reached.any() else 1.0)
-    return rows.finish(estimates.say("uncovered"), span, legend=legend)
+    end = np.clip(1.05 * reached.max(), 0.05, 1) if reached.any() else 1.0
+    return rows.finish((0, end), legend)
 
 
 def plot_pathogens(
     table: pd.DataFrame, pathogens: pd.DataFrame, context: Context, *, language: str = "en"
-) -> "Figure":
-    """Plot each pathogen's incidence against its susceptibility, for up to `MOST_STRATA` strata.
-
-    Parameters
-    ----------
-    table, pathogens, context, language
-        As for `plot_uncovered`.
-
-    Examples
-    --------
-    >>> from amrjax.report.examples import CONTEXT, COVERAGE, PATHOGENS
-    >>> len(plot_pathogens(COVERAGE, PATHOGENS, CONTEXT).axes)
-    2
-    """
+) -> Figure:
+    """Plot each pathogen's incidence against its susceptibility."""
     estimates = canvas.to_plot(table, "coverage", context, language)
-    canvas.require_few(estimates)
-    say, (found, names) = estimates.say, _match(estimates, pathogens, "incidence")
-    # Each stratum starts a new line of panels, unless it has only one.
-    each = len(estimates.regimens)
-    columns = min(each if each > 1 else len(table), _MOST_ACROSS)
-    place = estimates.stratum * (-(-each // columns) * columns if each > 1 else 1) + estimates.regimen
-    figure, grid = canvas.panels(place.max() // columns + 1, columns)
-    marks, notes = estimates.footnotes()
-    widest, title_lines = 1.08 * found["incidence"].max() if len(found) else 1.0, 0
-    for row, text in enumerate(estimates.texts()):
-        axes, stratum = grid.flat[place[row]], estimates.strata[estimates.stratum[row]]
-        title = fit(stratum, _TITLE_WIDTH, most_lines=LABEL_LINES) if stratum else []
-        title += [
-            *fit(estimates.regimens[estimates.regimen[row]], _TITLE_WIDTH),
-            f"{text} {marks[row]}".rstrip(),
-        ]
-        title_lines = max(title_lines, len(title))
-        axes.set_title("\n".join(title), fontsize=SIZE, loc="left")
-        for (rank, assumed), part in found[found["row"] == row].groupby(["rank", "assumed"]):
-            style = _symbol(_color(rank), _MARKERS[rank], hollow=assumed)
+    shown, names = _match(estimates, pathogens, "incidence")
+    say, regimens = estimates.say, len(estimates.regimens)
+    if regimens == 1:
+        across, panel = min(len(table), _MOST_ACROSS), estimates.stratum
+    else:  # each stratum starts a new line of panels
+        across = min(regimens, _MOST_ACROSS)
+        panel = estimates.stratum * ceil(regimens / across) * across + estimates.regimen
+    figure, panels = canvas.panels(panel.max() + 1, across)
+    end = 1.08 * shown["incidence"].max() if len(shown) else 1.0
+    for row, text in enumerate(estimates.marked_texts()):
+        axes = panels[panel[row]]
+        stratum = wrapped(estimates.strata[estimates.stratum[row]], _TITLE_WIDTH, most_lines=LABEL_LINES)
+        regimen = wrapped(estimates.regimens[estimates.regimen[row]], _TITLE_WIDTH)
+        canvas.set_title(axes, stratum, regimen, text)
+        for (rank, assumed), part in shown[shown["row"] == row].groupby(["rank", "assumed"]):
+            style = _style(_COLORS[rank], _MARKERS[rank], hollow=assumed)
             axes.plot(part["incidence"], part["susceptibility"], zorder=20 - rank, clip_on=False, **style)
-        axes.set(xlim=(0, widest), ylim=(-0.04, 1.04))
-        axes.set_xlabel(say("incidence"), fontsize=SIZE)
-        axes.set_ylabel(say("susceptible") if place[row] % columns == 0 else "", fontsize=SIZE)
-        canvas.share_axis(axes.xaxis, estimates, bins=4)
-        canvas.share_axis(axes.yaxis, estimates, bins=5)
-    for axes in np.delete(grid.ravel(), place):
-        axes.remove()
-    legend = {name: canvas.key(**_symbol(_color(rank), _MARKERS[rank])) for rank, name in enumerate(names)}
-    if found["assumed"].any():
-        legend[say("assumed")] = canvas.key(**_symbol("#777777", "o", hollow=True))
-    size = (_PANEL * columns, (2.2 + LINE * title_lines) * len(grid))
-    footer = [*notes, *canvas.withheld(estimates), estimates.caption()]
-    return canvas.frame(figure, size, f"{say('incidence')} / {say('susceptible')}", footer, legend)
+        axes.set(xlim=(0, end), ylim=(-0.04, 1.04), xlabel=say("incidence"))
+        axes.set_ylabel(say("susceptible") if panel[row] % across == 0 else "")
+        canvas.percent_axis(axes.xaxis, estimates, bins=4)
+        canvas.percent_axis(axes.yaxis, estimates, bins=5)
+    for unused in np.setdiff1d(range(len(panels)), panel):
+        panels[unused].remove()
+    legend = {name: canvas.symbol(**_style(_COLORS[i], _MARKERS[i])) for i, name in enumerate(names)}
+    if shown["assumed"].any():
+        legend[say("assumed")] = canvas.symbol(**_style("#777777", "o", hollow=True))
+    size = (_PANEL * across, (2.2 + canvas.title_height(figure)) * ceil(len(panels) / across))
+    title = f"{say('incidence')} / {say('susceptible')}"
+    return canvas.finish(figure, size, title, estimates.footer(), legend)
 
 
-def _symbol(color: str, marker: str, *, hollow: bool = False) -> dict[str, Any]:
+def _style(color: str, marker: str, *, hollow: bool = False) -> dict[str, Any]:
     return {"color": color, "marker": marker, "linestyle": "", "fillstyle": "none" if hollow else "full"}

@@ -38,12 +38,8 @@ def cell_text(value: Any) -> str:
 
 def texts(frame: pd.DataFrame, spell: Callable[[Any], str] = cell_text) -> pd.DataFrame:
     """Return ``frame`` with its cells and headings spelled out."""
-    return (
-        pd.DataFrame(frame)
-        .astype(object)
-        .map(spell)
-        .set_axis([spell(each) for each in frame.columns], axis=1)
-    )
+    cells = pd.DataFrame(frame).astype(object).map(spell)
+    return cells.set_axis(list(map(spell, frame.columns)), axis=1)
 
 
 def html(frame: pd.DataFrame, *, title: str = "", below: Sequence[str] = (), **options: Any) -> str:

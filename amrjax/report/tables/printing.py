@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from amrjax.isolates.strata import label_text
-from amrjax.report.estimates import Context
-from amrjax.report.notes import marks
-from amrjax.report.numbers import Numbers, difference_interval, percent_interval, probability
+from amrjax.report.estimates import Context, intervals, regimen_columns
+from amrjax.report.notes import number_notes
+from amrjax.report.numbers import numbers_in
 from amrjax.report.tables import markup
 from amrjax.terminal import table_text, visible, wrap
 
-ROWS_SHOWN = 60
+_ROWS_SHOWN = 60
 _LINE = 100
 _SIDES = {"two-sided": "intervals", "left": "lower bounds", "right": "upper bounds"}
 
@@ -33,7 +33,7 @@ class Page:
     def _parts(self) -> tuple[pd.DataFrame, list[str]]:
         """Return the cells as text, and the lines below them."""
         cells = markup.texts(self.rows, lambda cell: visible(label_text(cell)))
-        if mark := marks(self.notes):
+        if mark := number_notes(self.notes):
             on_rows = [mark.get(note, "") for note in self.notes]
             cells.insert(cells.shape[1], "note", on_rows, allow_duplicates=True)
         more = self.length - len(self.rows)
@@ -62,10 +62,10 @@ class Printable:
         return self._page(None).text()
 
     def __repr__(self) -> str:
-        return self._page(ROWS_SHOWN).text()
+        return self._page(_ROWS_SHOWN).text()
 
     def _repr_html_(self) -> str:
-        return self._page(ROWS_SHOWN).html()
+        return self._page(_ROWS_SHOWN).html()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,18 +78,15 @@ class Printed(Printable):
     context: Context
 
     def _page(self, rows: int | None) -> Page:
-        table, context, numbers = self.table.iloc[:rows], self.context, Numbers.of("en", 1)
-        if self.measure == "difference":
-            regimen_columns, spell = ["first", "second"], difference_interval
-        else:
-            regimen_columns, spell = ["regimen"], percent_interval
-        shown = pd.DataFrame(table.loc[:, : regimen_columns[-1]], copy=True)
-        for column in regimen_columns:
-            shown[column] = table[column].map(context.regimen_names(numbers))
-        shown[self.measure] = spell(table[self.measure], table["lower"], table["upper"])
+        table, context, numbers = self.table.iloc[:rows], self.context, numbers_in("en")
+        named = regimen_columns(self.measure)
+        shown = pd.DataFrame(table.loc[:, : named[-1]], copy=True)
+        shown[named] = table[named].map(context.regimen_names(numbers).get)
+        spell = numbers.difference if self.measure == "difference" else numbers.interval
+        shown[self.measure] = list(map(spell, *intervals(table, self.measure, "lower", "upper").tolist()))
         for column in table.columns.drop(shown.columns):
             if str(column).startswith("p_"):
-                shown[column] = probability(table[column])
+                shown[column] = list(map(numbers.probability, table[column]))
             elif column in ("n", "n_tested"):
                 shown[column] = table[column]
         method = f"{context.method} method, pooled" if context.pooled else f"{context.method} method"

@@ -12,6 +12,7 @@ from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
 from amrjax.report.tables import markup
 from amrjax.report.tables.text_table import TextTable, has_labels
+from amrjax.runtime.storage import write_atomically
 
 
 def _delimited(table: TextTable, separator: str) -> bytes:
@@ -59,31 +60,13 @@ def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
     """Return the content of the file that `save_table` would write under one of `TABLE_SUFFIXES`."""
     safe = TextTable(frame)
     if frame.columns.nlevels > 1:  # as after a pivot
-        safe.columns = [" ".join(map(label_text, each)).strip() for each in frame.columns]
+        safe.columns = [" ".join(map(label_text, parts)).strip() for parts in frame.columns]
     safe.attrs = {name: text for name, text in frame.attrs.items() if isinstance(text, str)}
     return _WRITERS[suffix](safe)
 
 
 def check_path(path: str | os.PathLike[str], *, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> Path:
-    """Return ``path`` if a file can be written there, without writing one.
-
-    Parameters
-    ----------
-    path : str or path
-    suffixes : tuple of str
-        The formats on offer: `TABLE_SUFFIXES` or `PLOT_SUFFIXES`.
-
-    Raises
-    ------
-    InputError
-        If the suffix is unknown, the folder is missing, or the place is read-only.
-
-    Examples
-    --------
-    >>> check_path("coverage.xls")
-    Traceback (most recent call last):
-    amrjax.errors.InputError: Cannot tell a format from 'coverage.xls'. ... Did you mean '.xlsx'?
-    """
+    """Return ``path`` if a file of one of these formats can be written there, without writing one."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give a file name, such as 'result{suffixes[0]}', not {type(path).__name__}.")
     file = Path(os.path.expanduser(path))
@@ -96,7 +79,7 @@ def check_path(path: str | os.PathLike[str], *, suffixes: tuple[str, ...] = TABL
         fault = "it is a folder. Name a file"
     elif not os.path.isdir(file.parent):
         fault = f"there is no folder {str(file.parent)!r}. Create it, or choose another"
-    elif not os.access(file if os.path.exists(file) else file.parent, os.W_OK):
+    elif not all(os.access(part, os.W_OK) for part in (file, file.parent) if os.path.exists(part)):
         fault = "the place is read-only. Choose another"
     else:
         return file
@@ -130,9 +113,11 @@ def save_table(table: Any, path: str | os.PathLike[str]) -> None:
         raise InputError(
             f"Save a DataFrame, such as result.table or result.format(), not {type(table).__name__}."
         )
-    # Built in full first, so that a table at fault leaves an earlier file as it was.
     content = table_bytes(frame, file.suffix.lower())
     try:
-        file.write_bytes(content)
+        write_atomically(file, content)
     except (OSError, ValueError) as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error}. Close it if it is open elsewhere.") from error
+        reason = getattr(error, "strerror", None) or error  # without the draft's name
+        raise InputError(
+            f"Cannot write {str(path)!r}: {reason}. Close it if it is open elsewhere."
+        ) from error

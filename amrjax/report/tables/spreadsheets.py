@@ -23,10 +23,10 @@ def _with_text(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFram
         return change(value) if isinstance(value, str) else value
 
     frame = pd.DataFrame(frame, copy=True)
-    for place, kind in enumerate(frame.dtypes):
+    for i, kind in enumerate(frame.dtypes):
         if kind.kind in "OSU":
-            column = frame.iloc[:, place].astype(object)
-            frame.isetitem(place, pd.Series(list(map(changed, column)), column.index, object))
+            column = frame.iloc[:, i].astype(object)
+            frame.isetitem(i, pd.Series(list(map(changed, column)), column.index, object))
     frame = frame.rename(index=changed, columns=changed)
     return frame.rename_axis(index=changed, columns=changed)
 
@@ -57,9 +57,9 @@ def write_excel(frame: pd.DataFrame, target: Any, *, sheet_name: str = "Sheet1",
         return text
 
     frame = _with_text(frame, remembered)
-    for place, kind in enumerate(frame.dtypes):
+    for i, kind in enumerate(frame.dtypes):
         if isinstance(kind, pd.DatetimeTZDtype):  # Excel has no time zones
-            frame.isetitem(place, frame.iloc[:, place].map(str, na_action="ignore"))
+            frame.isetitem(i, frame.iloc[:, i].map(str, na_action="ignore"))
     opening = {
         name: options.pop(name) for name in ("engine", "engine_kwargs", "storage_options") if name in options
     }

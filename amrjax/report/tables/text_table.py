@@ -1,31 +1,25 @@
 """A DataFrame whose exports keep its notes, and keep its text as text."""
 
 import re
-from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from amrjax.report.labels import distinct
 from amrjax.report.tables import markup, spreadsheets
-from amrjax.report.tables.printing import ROWS_SHOWN, Page
-from amrjax.report.text import distinct
+from amrjax.report.tables.printing import Page, Printable
+
+_BEFORE_MARK = re.compile(r" (?=\[\d+\] )")
 
 
-class TextTable(pd.DataFrame):
+class TextTable(Printable, pd.DataFrame):
     """A formatted table.
 
     Each row has its notes in the last column, and ``attrs["caption"]`` says what the numbers are. Printing,
     Markdown and HTML put both under the table. CSV and Excel keep the column, and add one for the caption.
     The row numbers are left out unless ``index=True``.
-
-    Examples
-    --------
-    >>> print(TextTable({"ward": ["a|b"]}).to_markdown())
-    | ward |
-    | ---- |
-    | a\\|b |
     """
 
     @property
@@ -43,7 +37,9 @@ class TextTable(pd.DataFrame):
         """Return the table without its notes, and the lines that go under it."""
         plain, below = self._indexed(index), []
         if (heading := self.attrs.get("notes_heading")) and list(plain.columns).count(heading) == 1:
-            notes = split_footnotes(map(markup.cell_text, plain[heading]))
+            # Only the cells follow the rows through pandas, so the footnotes are read from them.
+            parts = (part for cell in plain[heading] for part in _BEFORE_MARK.split(markup.cell_text(cell)))
+            notes = list(dict.fromkeys(filter(str.strip, parts)))
             # Tables that were joined reuse their marks, so each row keeps its own notes.
             if len({note.split()[0] for note in notes}) == len(notes):
                 plain, below = plain.drop(columns=heading), notes
@@ -65,13 +61,7 @@ class TextTable(pd.DataFrame):
         leading = headings.index(count) + 1 if count in headings else 0
         return Page("", markup.texts(plain), [], below, len(self), leading)
 
-    def __repr__(self) -> str:
-        return self._page(ROWS_SHOWN).text()
-
-    def _repr_html_(self) -> str:
-        return self._page(ROWS_SHOWN).html()
-
-    def to_string(self, buf: Any = None, *, index: bool | None = None, **options: Any) -> str | None:
+    def to_string(self, buf: Any = None, *, index: bool | None = None, **options: Any) -> Any:
         """Return or write the printed form with every row, or pandas' own if it is given ``options``."""
         if options:
             plain, below = self._footnoted(index)
@@ -101,13 +91,6 @@ class TextTable(pd.DataFrame):
         """Write an Excel sheet in which no text is a formula."""
         plain, options = self._captioned(options)
         spreadsheets.write_excel(plain, excel_writer, **options)
-
-
-def split_footnotes(cells: Iterable[str]) -> list[str]:
-    """Return the distinct footnotes in cells of the form ``[1] text [2] text``."""
-    return list(
-        dict.fromkeys(each for cell in cells for each in re.split(r" (?=\[\d+\] )", cell) if each.strip())
-    )
 
 
 def has_labels(index: pd.Index) -> bool:
