@@ -16,6 +16,8 @@ _NARROWEST, _WIDEST = 36, 60  # a column is wrapped to no less and no more; an e
 
 def visible(text: str) -> str:
     r"""Spell out control characters, as in ``\x1b``, so that they neither act nor hide."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
