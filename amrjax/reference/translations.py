@@ -71,7 +71,7 @@ def _columns() -> dict[str, dict[str, str]]:
 @cached
 def languages() -> dict[str, Language]:
     """Return the languages by every spelling of their codes and names."""
-    columns, found = _columns(), {}
+    columns, by_name = _columns(), {}
     for code, texts in columns.items():
         if "language" not in texts:
             raise InputError(
@@ -79,8 +79,8 @@ def languages() -> dict[str, Language]:
                 f"English name in the row 'language'.{suggest(code, set(columns) - {code})}"
             )
         language = Language(code, columns["en"] | texts)
-        found.update({key(name): language for name in (code, *items(texts["language"]))})
-    return found
+        by_name.update({key(name): language for name in (code, *items(texts["language"]))})
+    return by_name
 
 
 def find_language(name: str) -> Language:
@@ -102,7 +102,7 @@ def find_language(name: str) -> Language:
         for spelling in (name, re.split("[-_]", name)[0]):
             if key(spelling) in known:
                 return known[key(spelling)]
-    names = {each.code: items(each.texts["language"])[0] for each in known.values()}
+    names = {language.code: items(language.texts["language"])[0] for language in known.values()}
     raise InputError(
         f"language must be one of {', '.join(f'{full} ({code})' for code, full in names.items())}, "
         f"not {name!r}.{suggest(name, names.values())} Add others to the translations table."

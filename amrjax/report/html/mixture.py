@@ -86,7 +86,8 @@ def _estimates(table: pd.DataFrame, measures: dict[str, str], noun: str) -> List
 
 
 def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
-    numbers, alerts, rows = numbers_in("en"), changes[changes["alert"].astype(bool)], []
+    numbers, rows = numbers_in("en"), []
+    alerts = changes[changes["alert"].astype(bool)]
     for drugs, stratum, row in _records(alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")):
         name, difference, lower, upper = row["parameter"], row["difference"], row["lower"], row["upper"]
         if name in SHARES:

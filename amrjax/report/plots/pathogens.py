@@ -39,7 +39,8 @@ def _match(estimates: Estimates, pathogens: pd.DataFrame, weight: str) -> tuple[
     shown["assumed"] = pathogens["note"].fillna("")[kept] != ""
     shown["uncovered"] = pathogens["uncovered_share"][kept] * (1 - estimates.values[0, row[kept]])
     largest = shown.groupby("organism", observed=True)[weight].sum().nlargest(len(PALETTE)).index
-    rank, names = largest.get_indexer(shown["organism"]), list(map(str, largest))
+    rank = largest.get_indexer(shown["organism"])
+    names = list(map(str, largest))
     if (rank < 0).any():
         names.append(estimates.say("other_organisms"))
     return shown.assign(rank=np.where(rank < 0, len(PALETTE), rank)), names

@@ -65,7 +65,8 @@ class Rows:
     def intervals(self, *, shift: float = 0) -> None:
         """Draw each estimate as a dot on its interval. One with a note is hollow, for greyscale print."""
         estimate, lower, upper = self.estimates.values
-        y, faces = self.y + shift, np.where(self.colors == RED, "white", self.colors)
+        y = self.y + shift
+        faces = np.where(self.colors == RED, "white", self.colors)
         self.axes.hlines(y, lower, upper, colors=self.colors, linewidth=1.8, zorder=3)
         self.axes.scatter(estimate, y, 30, faces, edgecolors=self.colors, linewidths=1.5, zorder=4)
 

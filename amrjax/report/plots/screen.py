@@ -21,7 +21,7 @@ from amrjax.report.labels import distinct, drugs_in, group_rows, row_codes
 from amrjax.report.notes import Notes
 from amrjax.report.numbers import SHARES, correlation, numbers_in
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import BLUE, DARK, RED
+from amrjax.report.plots.canvas import BLUE, DARK, GREY, RED
 from amrjax.report.plots.lettering import SMALL, widest, wrapped
 
 _MOST_PANELS, _MOST_TICKS = 12, 10
@@ -104,7 +104,8 @@ def _heatmap(axes: Any, cells: pd.DataFrame, drugs: np.ndarray, labels: np.ndarr
     axes.plot(x[blank] + 0.5, y[blank] + 0.5, **_WITHHELD)
     if written:
         for column, row, cell in zip(x + 0.5, y + 0.5, cells.itertuples(), strict=True):
-            dark, weight = abs(cell.value) > 0.8, "bold" if cell.clear else "normal"
+            dark = abs(cell.value) > 0.8
+            weight = "bold" if cell.clear else "normal"
             if not np.isnan(cell.value):
                 canvas.write(axes, column, row, correlation(cell.value), dark=dark, fontweight=weight)
             if cell.marks:
@@ -118,7 +119,7 @@ def _heatmap(axes: Any, cells: pd.DataFrame, drugs: np.ndarray, labels: np.ndarr
     axes.set_yticks(middles, labels[drugs])
     axes.set(xlim=(0, len(drugs)), ylim=(len(drugs), 0), anchor="NW")
     axes.tick_params(length=0, labelsize=SMALL)
-    axes.spines[:].set(visible=True, color=canvas.GREY)
+    axes.spines[:].set(visible=True, color=GREY)
     return mesh
 
 
@@ -220,7 +221,7 @@ def _trend(
     axes.plot(blank, np.zeros(len(blank)), "x", color=DARK, markersize=7, **on_frame)
     for period in x[alerts]:
         axes.axvspan(period - 0.4, period + 0.4, facecolor=_ALERT, edgecolor=RED, linewidth=0.5, zorder=0)
-    axes.plot([-0.5, n - 0.5], [0, 0], color=canvas.GREY, linewidth=0.8, zorder=1)
+    axes.plot([-0.5, n - 0.5], [0, 0], color=GREY, linewidth=0.8, zorder=1)
     axes.set_xlim(-0.5, n - 0.5)
 
 

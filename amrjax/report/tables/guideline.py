@@ -28,7 +28,8 @@ def format_antibiogram(
 
 
 def _widen(estimates: Estimates, texts: list[str]) -> TextTable:
-    say, notes, mark = estimates.say, estimates.notes, number_notes(estimates.notes)
+    say, notes = estimates.say, estimates.notes
+    mark = number_notes(notes)
     cells = [f"{text} {mark[note]}" if note else text for text, note in zip(texts, notes, strict=True)]
     headings = [say("organism") if name == "organism" else visible(str(name)) for name in estimates.by]
     columns = list(zip(headings, estimates.labels, strict=True))

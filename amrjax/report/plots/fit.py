@@ -1,10 +1,11 @@
-"""Two drugs' MICs as a grid: with the fitted components, or against the counts that a fit expects."""
+"""Plots of one MDR fit: its MICs and components, expected counts, patterns and chains."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox, TransformedBbox
@@ -13,20 +14,22 @@ from amrjax.errors import InputError
 from amrjax.reference import drug_name
 from amrjax.report.numbers import numbers_in
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import DARK
+from amrjax.report.plots.canvas import BLUE, DARK, GREY, PALETTE, RED
 from amrjax.report.plots.lettering import SMALL, widest, wrapped
 
 _AS_PRINTED: dict[float, float] = {-4: 0.06, -5: 0.03, -6: 0.015, -7: 0.008, -8: 0.004, -9: 0.002, -10: 0.001}
 _SLACK = 0.1  # dilutions: labels such as 1.56 and 3.13 are rounded, and still neighbours
 _OPEN = 2.0  # dilutions drawn of a censored reading
 _CLASSES = (
-    ("lower", "lower", canvas.RED, "o"),
+    ("lower", "lower", RED, "o"),
     ("lower", "upper", "#009E73", "^"),
     ("upper", "lower", "#AA3377", "v"),
     ("upper", "upper", "#222222", "s"),
 )
 _RADIUS = np.sqrt(-2 * np.log(0.05))  # in sds, of the ellipse that holds 95% of a bivariate normal
 _WORST = 5  # the residual with the strongest colour
+_RAREST = 1e-5  # the axis of patterns stops here, however rare one is
+_MOST_TRACES = 11
 
 
 def plot_mics(
@@ -214,3 +217,75 @@ def _label(axis: Any, positions: np.ndarray, readings: Sequence[tuple[float, ...
     name = drug if drug_name(drug) == drug else f"{drug_name(drug)} ({drug})"
     axis.set_label_text(wrapped(f"{name}, mg/L", 3.1, most_lines=3))
     axis.set_tick_params(length=0)
+
+
+def plot_patterns(table: pd.DataFrame, drugs: Sequence[str], *, title: str, notes: Sequence[str]) -> Figure:
+    """Plot a row for each pattern, commonest first: its drugs as dots, and its share on a log scale.
+
+    ``table`` has a Boolean column for each drug, and ``classes``, ``share``, ``lower``, ``upper``,
+    ``independent`` and ``resistant``.
+    """
+    table = table.sort_values("share", ascending=False)
+    upper, row = table[list(drugs)].to_numpy(bool), np.arange(len(table))
+    figure, (dots, shares) = canvas.panels(2, 2, sharey=True, width_ratios=[len(drugs), 14])
+    colors = np.where(table["classes"] >= 3, RED, BLUE)
+    y, x = np.indices(upper.shape)
+    dots.scatter(x.ravel(), y.ravel(), 55, np.where(upper, colors[:, None], "#E4E4E4").ravel())
+    dots.set(xlim=(-0.6, len(drugs) - 0.4), ylim=(len(table) - 0.4, -0.6), yticks=[])
+    dots.set_xticks(range(len(drugs)), [wrapped(drug, 0.9, most_lines=1) for drug in drugs], rotation=90)
+    dots.spines[:].set_visible(False)
+    dots.tick_params(length=0)
+
+    left = max(min(table["lower"].min(), table["independent"].min()) / 1.5, _RAREST)
+    drawn = table[["share", "lower", "upper", "independent"]].clip(lower=left)
+    shares.hlines(row, drawn["lower"], drawn["upper"], colors.tolist(), linewidth=2)
+    shares.scatter(drawn["share"], row, 28, colors, zorder=3, clip_on=False)
+    legend = {
+        "Three drug classes or more": canvas.symbol(RED, marker="o"),
+        "Fewer": canvas.symbol(BLUE, marker="o"),
+        "If independent": shares.plot(drawn["independent"], row, "|", color=DARK, markersize=10)[0],
+    }
+    if (seen := table["resistant"].where(table["resistant"] >= left)).notna().any():
+        legend["Laboratory's R"] = shares.plot(seen, row, "D", color=DARK, fillstyle="none", zorder=4)[0]
+    shares.set(xscale="log", xlim=(left, 1.2))
+    shares.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    shares.xaxis.set_minor_formatter("")
+    shares.set_xlabel("Share of isolates, with 95% interval")
+    shares.grid(True, axis="x", color=GREY, linewidth=0.4)
+    for stripe in row[::2]:
+        shares.axhspan(stripe - 0.5, stripe + 0.5, color="#F5F5F5", zorder=0, linewidth=0)
+    footer = ["A coloured dot marks a drug in its upper component.", *notes]
+    return canvas.finish(figure, (7.5, 0.22 * len(table) + 0.9), title, footer, legend)
+
+
+def plot_traces(draws: Mapping[str, np.ndarray], *, title: str, notes: Sequence[str]) -> Figure:
+    """Plot each chain's draws in order and its histogram, from ``[chains, draws]``."""
+    if not draws or not all(map(np.size, draws.values())):
+        raise InputError("There is nothing to show: there are no draws.")
+    names, legend, footer = list(draws)[:_MOST_TRACES], {}, list(notes)
+    figure, panels = canvas.panels(2 * len(names), 2, sharex="col", sharey="row", width_ratios=[6, 1])
+    for name, trace, beside in zip(names, panels[::2], panels[1::2], strict=True):
+        chains = np.asarray(draws[name], float)
+        finite = np.isfinite(chains)
+        bins = np.histogram_bin_edges(chains[finite], 30)
+        heights = np.array([np.histogram(chain[np.isfinite(chain)], bins)[0] for chain in chains])
+        for k, chain in enumerate(chains):
+            color = PALETTE[k % len(PALETTE)]
+            trace.plot(np.arange(1, len(chain) + 1), chain, color=color, linewidth=0.5, alpha=0.7)
+            beside.stairs(heights[k] / max(heights.max(), 1), bins, orientation="horizontal", color=color)
+            if len(chains) <= len(PALETTE):  # beyond that, colours repeat
+                legend[f"Chain {k + 1}"] = canvas.symbol(color)
+        trace.set_ylabel(wrapped(name, 1.3, most_lines=4), rotation=0, ha="right", va="center")
+        trace.margins(x=0)
+        trace.ticklabel_format(useOffset=False)
+        beside.set_axis_off()
+        if not finite.all():
+            footer.append(f"{name}: {(~finite).sum():,} draws are not finite, and are not drawn.")
+    panels[-2].set_xlabel("Draw")
+    figure.align_ylabels(panels[::2])
+    if len(draws) > len(names):
+        footer.append(f"Left out: {', '.join(list(draws)[len(names) :])}.")
+    footer.append(
+        "Chains that have converged overlap, with no drift or flat stretch, and so do their histograms."
+    )
+    return canvas.finish(figure, (8, 0.85 * len(names) + 0.6), title, footer, legend)
