@@ -5,7 +5,7 @@ The command line reads options classes to build its help, so their modules impor
 
 import inspect
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import partial
 from numbers import Integral, Real
@@ -74,6 +74,13 @@ class RunOptions(Options):
         written=str,
     )
     progress: bool | None = option(None, "Show a progress bar on long work.")
+
+
+def refuse_idle(declared: Iterable[Option], given: Mapping[str, Any], spell: Callable[[str], str]) -> None:
+    """Refuse an option that would be ignored, since the one that it needs is not ``given``."""
+    for option in declared:
+        if option.needs and given[option.name] != option.default and not given[option.needs]:
+            raise InputError(f"{spell(option.name)} has no effect without {spell(option.needs)}.")
 
 
 def takes(options: type[Options]) -> Callable[[Function], Function]:

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import jax.monitoring
 
-from amrjax.coverage.simulate.engine import Simulation
+from amrjax.coverage.simulate.simulation import Simulation
 from amrjax.mixture.inference.target import Runner
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.devices import find_device
@@ -48,7 +48,7 @@ def _watching(compiling: Spans, running: Spans) -> Iterator[None]:
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
-        with watch(Simulation, "run"), watch(Runner, "map"), watch(Batcher, "_run"):
+        with watch(Simulation, "compute"), watch(Runner, "map"), watch(Batcher, "_run"):
             yield
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)

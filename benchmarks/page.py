@@ -7,7 +7,7 @@ from statistics import median
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from amrjax.coverage.simulate.engine import WORTH_AN_ACCELERATOR
+from amrjax.coverage.simulate.simulation import WORTH_AN_ACCELERATOR
 from amrjax.mixture.units import ACCELERATOR_BATCH
 from benchmarks import plot, store, tables
 from benchmarks.studies import MINUTES, SPEED

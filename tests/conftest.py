@@ -41,7 +41,9 @@ def shared():
     from benchmarks.reference import reference_file
 
     if (folder := reference_file("data")) is None:
-        pytest.skip("no reference data: set AMRJAX_REFERENCE_DATA to its folder")
+        # A CI run that left out the comparisons with R and Stan would prove less than the manual claims.
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("no reference data: set AMRJAX_REFERENCE_DATA to its folder")
     return folder.parent
 
 

@@ -1,18 +1,23 @@
 """A config, checked in full before any isolate is read."""
 
+import inspect
 import os
 import tomllib
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from datetime import date
+from functools import partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from amrjax import options
-from amrjax.batch import keys
+import pandas as pd
+from pydantic import Field, create_model
+
+from amrjax.batch.analyses import KINDS, Analysis
 from amrjax.batch.inputs import Inputs
-from amrjax.batch.kinds import KINDS, Kind, Shared
 from amrjax.batch.privacy import Privacy
+from amrjax.batch.schema import Table, Text, Texts, make_options, validate, with_options
 from amrjax.datasets import EXAMPLES
 from amrjax.errors import WITHHELD, InputError, within
 from amrjax.isolates.filters import Filter
@@ -20,38 +25,112 @@ from amrjax.isolates.io.layouts import NAMED_ROLES
 from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates, Periods
 from amrjax.isolates.selection import Selection
 from amrjax.isolates.values import plain
-
-_TOP = {
-    "output": keys.REQUIRED,
-    "title": "Antimicrobial resistance report",
-    "seed": 0,
-    **dict.fromkeys(("input", "device", "columns", "aliases", "rename", "dayfirst", "sheet", "filter")),
-    **dict.fromkeys((*keys.defaults_of(Selection), "periods", *KINDS)),
-}
+from amrjax.options import Options, choice, random_seed
 
 
-@dataclass(frozen=True)
+class TopKeys(Table):
+    """The keys above the first analysis. Each step from ``breakpoints`` on has an options class."""
+
+    input: Texts = Field([], min_length=1)
+    output: Text
+    title: Text = "Antimicrobial resistance report"
+    seed: Any = 0
+    device: Text | None = None
+    columns: dict[str, Text] = Field(default_factory=dict)
+    aliases: dict[str, Any] = Field(default_factory=dict)
+    rename: dict[str, Text] = Field(default_factory=dict)
+    dayfirst: bool | None = None
+    sheet: Text | None = None
+    filter: dict[str, Any] = Field(default_factory=dict)
+    top_organisms: Any = None
+    organism: Text | None = None
+    breakpoints: Any = False
+    first_isolates: Any = False
+    drop_contaminants: Any = False
+    periods: Any = False
+
+
+_ADVICE = "Start each {key} analysis with [[{key}]], in double brackets."
+_ANALYSES: dict[str, Any] = {kind: (list[dict[str, Any]], Field([], description=_ADVICE)) for kind in KINDS}
+_Keys = create_model("Keys", __base__=TopKeys, **_ANALYSES)
+
+
 class Config:
-    """What to read, which isolates to keep, and the analyses. ``echo`` is the config as it may be stored."""
+    """What to read, which isolates to keep, and the analyses. Paths start from ``base``."""
 
-    title: str
-    output: Path
-    seed: int
-    device: str | None
-    inputs: Inputs
-    filters: tuple[Filter, ...]
-    selection: Selection
-    periods: Periods | None
-    analyses: list[Kind]
-    columns: dict[str, str]  # those that the shared steps need, and the key that asks for each
-    echo: dict[str, Any]
+    def __init__(self, given: dict[str, Any], base: Path) -> None:
+        synthetic = isinstance(given.get("input"), dict)
+        keys = validate(_Keys, given | {"input": "synthetic"} if synthetic else given)
+        self.title, self.device, self.seed = keys.title, keys.device, random_seed(keys.seed)
+        self.output = (base / Path(keys.output).expanduser()).resolve()
+        if roles := [new for new in keys.rename.values() if plain(new) in NAMED_ROLES]:
+            raise InputError(f"Say which column is the {roles[0]} under columns, not under rename.")
+        patterns, example = ([], _example(given["input"])) if synthetic else (keys.input, None)
+        self.inputs = Inputs(
+            base, patterns, example, keys.columns, keys.aliases, keys.rename, keys.dayfirst, keys.sheet
+        )
+        self._privacy = Privacy(keys.columns, keys.rename)
+        self.filters = self._filters(keys.filter)
+        self.analyses = self._analyses(given, base)  # each with its own filters
+        if not keys.input and any(analysis.reads_isolates for analysis in self.analyses):
+            raise InputError("The key 'input' is missing.")
+        self.selection = Selection(
+            breakpoints=_step(keys, "breakpoints", Breakpoints, base),
+            first_isolates=_step(keys, "first_isolates", FirstIsolates, base),
+            drop_contaminants=_step(keys, "drop_contaminants", Contaminants, base),
+            top_organisms=keys.top_organisms,
+            organism=keys.organism,
+        )
+        self.periods: Periods | None = _step(keys, "periods", Periods, base)
+        # The columns that the shared steps need, and the key that asks for each.
+        self.columns = {rule.column: "filter" for rule in self.filters}
+        with within("breakpoints"):
+            self.columns |= self.selection.needed_columns()
+        if self.periods:
+            self.columns[self.periods.column] = "periods"
+        self.echo = self._echo(given)
+
+    def _filters(self, rules: dict[str, Any]) -> tuple[Filter, ...]:
+        return tuple(
+            Filter.of(name, rule, private=self._privacy.identifies(name)) for name, rule in rules.items()
+        )
+
+    def _analyses(self, given: dict[str, Any], base: Path) -> dict[Analysis, tuple[Filter, ...]]:
+        analyses, by_file = {}, dict[str, Analysis]()
+        for kind in (key for key in given if key in KINDS):
+            for number, table in enumerate(given[kind], 1):
+                with within(f"[[{kind}]] {table.get('name', number)!r}"):
+                    if misplaced := table.keys() & TopKeys.model_fields.keys() - {"seed", "filter"}:
+                        raise InputError(
+                            f"{min(misplaced)!r} belongs at the top of the config, above every [table]."
+                        )
+                    analysis = KINDS[kind](table, base, self.seed)
+                    self._privacy.check_labels(analysis.by)
+                    analyses[analysis] = self._filters(analysis.keys.filter)
+                # Many file systems ignore case, and how an accent is stored.
+                other = by_file.setdefault(unicodedata.normalize("NFKC", analysis.name).casefold(), analysis)
+                if other is not analysis:
+                    raise InputError(f"The analyses {other.name!r} and {analysis.name!r} would share a file.")
+        if not analyses:
+            raise InputError(f"There is no analysis. Add one of {', '.join(f'[[{key}]]' for key in KINDS)}.")
+        return analyses
+
+    def _echo(self, table: dict[str, Any]) -> dict[str, Any]:
+        """Return the config as it may be stored: without the values of filters on identifiers."""
+        echo = table | {kind: list(map(self._echo, table[kind])) for kind in table if kind in KINDS}
+        if "filter" in table:
+            rules = table["filter"].items()
+            echo["filter"] = {
+                name: WITHHELD if self._privacy.identifies(name) else rule for name, rule in rules
+            }
+        return echo
 
 
 def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     """Read and check a TOML file, or the same as a dict, whose paths start from the working directory."""
     if isinstance(source, Mapping):
         with within("the config"):
-            return _checked(keys.plain_data(source), Path.cwd())
+            return Config(_as_toml(source), Path.cwd())
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Give a config as a file's path or a dict, not {type(source).__name__}.")
     path = Path(source).expanduser()
@@ -60,115 +139,39 @@ def load_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the config {str(path)!r} as TOML in UTF-8: {error}") from None
     with within(repr(path.name)):
-        return _checked(keys.plain_data(given), path.absolute().parent)
+        return Config(_as_toml(given), path.absolute().parent)
 
 
-def _checked(given: dict[str, Any], base: Path) -> Config:
-    top = keys.filled(given, _TOP)
-    inputs = _inputs(top, base)
-    privacy = Privacy(inputs.columns, inputs.rename)
-    shared = Shared(base, options.random_seed(top["seed"]), privacy, frozenset(_TOP))
-    analyses = _analyses(given, shared)
-    if top["input"] is None and any(each.reads_isolates for each in analyses):
-        raise InputError("The key 'input' is missing.")
-    filters = shared.filters(top["filter"])
-    columns = {each.column: "filter" for each in filters}
-    selection = _selection(top, shared)
-    with within("breakpoints"):
-        columns |= selection.needed_columns()
-    if periods := _step("periods", top["periods"], Periods, "column"):
-        columns[keys.text("column", periods.column)] = "periods"
-    return Config(
-        keys.text("title", top["title"]),
-        shared.path("output", top["output"]).resolve(),
-        shared.seed,
-        None if top["device"] is None else keys.text("device", top["device"]),
-        inputs,
-        filters,
-        selection,
-        periods,
-        analyses,
-        columns,
-        _echo(given, privacy),
-    )
+def _as_toml(value: Any) -> Any:
+    """Return a config given in Python as TOML would have given it. None leaves a key out."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_toml(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return list(map(_as_toml, value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, str | bool | date):
+        return value
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    raise InputError(f"A config holds text, numbers, dates, lists and tables, not a {type(value).__name__}.")
 
 
-def _inputs(top: Mapping[str, Any], base: Path) -> Inputs:
-    source, example = top["input"], None
-    if isinstance(source, dict):
-        with within("input"):
-            make = EXAMPLES[options.choice("example", source.get("example"), EXAMPLES)]
-            arguments = keys.filled(source, {"example": keys.REQUIRED, **keys.defaults_of(make)})
-        del arguments["example"]
-        source, example = None, lambda: make(**arguments)
-    columns, rename = (
-        {old: keys.text(f"{key}.{old}", new) for old, new in keys.table(key, top[key]).items()}
-        for key in ("columns", "rename")
-    )
-    if roles := [new for new in rename.values() if plain(new) in NAMED_ROLES]:
-        raise InputError(f"Say which column is the {roles[0]} under columns, not under rename.")
-    if source == []:
-        raise InputError("input lists no file.")
-    return Inputs(
-        base,
-        keys.texts("input", source),
-        example,
-        columns,
-        keys.table("aliases", top["aliases"]),
-        rename,
-        None if top["dayfirst"] is None else options.flag("dayfirst", top["dayfirst"]),
-        None if top["sheet"] is None else keys.text("sheet", top["sheet"]),
-    )
+def _example(table: dict[str, Any]) -> Callable[[], pd.DataFrame]:
+    """Return what makes the synthetic input. Its keys are the parameters of its function."""
+    with within("input"):
+        make = EXAMPLES[choice("example", table.get("example"), EXAMPLES)]
+        fields: dict[str, Any] = dict.fromkeys(inspect.signature(make).parameters, (Any, None))
+        keys = validate(create_model("Example", __base__=Table, example=(str, ...), **fields), table)
+    return partial(make, **keys.model_dump(exclude={"example"}, exclude_unset=True))
 
 
-def _analyses(given: dict[str, Any], shared: Shared) -> list[Kind]:
-    found: dict[str, Kind] = {}
-    for key in (key for key in given if key in KINDS):
-        if not isinstance(given[key], list) or not all(isinstance(each, dict) for each in given[key]):
-            raise InputError(f"Start each {key} analysis with [[{key}]], in double brackets.")
-        for number, spec in enumerate(given[key], 1):
-            with within(f"[[{key}]] {spec.get('name', number)!r}"):
-                analysis = KINDS[key](spec, shared)
-            # Many file systems ignore case, and how an accent is stored.
-            other = found.setdefault(unicodedata.normalize("NFKC", analysis.name).casefold(), analysis)
-            if other is not analysis:
-                raise InputError(f"The analyses {other.name!r} and {analysis.name!r} would share a file.")
-    if not found:
-        raise InputError(f"There is no analysis. Add one of {', '.join(f'[[{key}]]' for key in KINDS)}.")
-    return list(found.values())
-
-
-def _step(key: str, given: Any, step: type[options.Options], main: str) -> Any:
-    """Return a step's options. ``true`` stands for its defaults, and a bare value for the ``main`` one."""
-    if given is None or given is False:
+def _step(top: TopKeys, key: str, options: type[Options], base: Path) -> Any:
+    """Return a step's options. ``true`` stands for its defaults, and a bare value for its first option."""
+    given = getattr(top, key)
+    if given is False:
         return None
+    if not isinstance(given, dict):
+        given = {} if given is True else {options.declared()[0].name: given}
     with within(key):
-        given = {} if given is True else given if isinstance(given, dict) else {main: given}
-        return step(**keys.filled(given, keys.defaults_of(step)))
-
-
-def _selection(top: dict[str, Any], shared: Shared) -> Selection:
-    """Check the steps that choose isolates."""
-    if points := _step("breakpoints", top["breakpoints"], Breakpoints, "file"):
-        points = replace(points, file=shared.path("file", points.file))
-    first = _step("first_isolates", top["first_isolates"], FirstIsolates, "method")
-    if first and first.within is not None:
-        keys.text("within", first.within)
-    spare = _step("drop_contaminants", top["drop_contaminants"], Contaminants, "keep")
-    n, organism = top["top_organisms"], top["organism"]
-    return Selection(
-        breakpoints=points,
-        first_isolates=first,
-        drop_contaminants=spare,
-        top_organisms=None if n is None else options.whole_number("top_organisms", n, 1),
-        organism=None if organism is None else keys.text("organism", organism),
-    )
-
-
-def _echo(table: dict[str, Any], privacy: Privacy) -> dict[str, Any]:
-    """Return the config without the values of filters on identifiers."""
-    echo = dict(table)
-    if "filter" in table:
-        rules = table["filter"].items()
-        echo["filter"] = {name: WITHHELD if privacy.identifies(name) else rule for name, rule in rules}
-    return echo | {key: [_echo(each, privacy) for each in table[key]] for key in table if key in KINDS}
+        return make_options(options, validate(with_options(Table, options), given), base)

@@ -1,31 +1,35 @@
 """Run shards on this machine's devices or on a Dask cluster, through one function."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from threading import Lock
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 from uuid import uuid4
 
-from amrjax.batch.digests import code_version
-from amrjax.batch.shards import Failure, Shard
+from amrjax.batch.shards import Shard
 from amrjax.errors import InputError
 from amrjax.runtime.devices import Device, find_devices
+from amrjax.runtime.storage import code_version
 
 _busy: Counter[Device] = Counter()
 _choosing = Lock()
 
 
-class Done(NamedTuple):
-    """Each unit's result or failure, and the device that gave them."""
-
-    results: Sequence[bytes | Failure]
+class ShardResult(NamedTuple):
+    results: dict[str, bytes]  # by the key of each unit that succeeded
+    error: str | None  # the first, if any unit failed
     device: str | None
 
-    @classmethod
-    def failed(cls, shard: Shard, error: BaseException) -> "Done":
-        return cls([Failure.of(error)] * len(shard.keys), None)
+
+# Yields each shard with what `run_shard` made of it, as they finish.
+Executor = Callable[[Sequence[Shard]], Iterator[tuple[Shard, ShardResult]]]
+
+
+def _failed(error: BaseException) -> ShardResult:
+    return ShardResult({}, f"{type(error).__name__}: {error}", None)
 
 
 @contextmanager
@@ -40,68 +44,57 @@ def _least_busy(name: str | None) -> Iterator[Device]:
             _busy[device] -= 1
 
 
-def run_shard(shard: Shard) -> Done:
+def run_shard(shard: Shard) -> ShardResult:
     """Compute a shard on one of this process's own devices."""
     try:
-        if differing := [name for name, own in code_version().items() if shard.version.get(name) != own]:
+        if differing := [name for name, here in code_version().items() if shard.version.get(name) != here]:
             raise RuntimeError(f"This worker has another version of {', '.join(differing)} than the client.")
         with _least_busy(shard.device) as device:
-            return Done(shard.compute(device), f"{device.platform}:{device.id} ({device.device_kind})")
+            units = dict(zip(shard.keys, shard.units.compute([device], False), strict=True))
+        errors = {key: str(result) for key, result in units.items() if isinstance(result, Exception)}
+        results = {key: shard.units.to_bytes(result) for key, result in units.items() if key not in errors}
+        return ShardResult(
+            results,
+            next(iter(errors.values()), None),
+            f"{device.platform}:{device.id} ({device.device_kind})",
+        )
     except Exception as error:  # reported with the shard, and the others go on
-        return Done.failed(shard, error)
+        return _failed(error)
 
 
-class Executor(Protocol):
-    name: str
-
-    def map(self, shards: Sequence[Shard]) -> Iterator[tuple[Shard, Done]]:
-        """Yield each shard with what `run_shard` made of it, as they finish."""
-
-
-class _Local:
-    name = "local"
-
-    def __init__(self, device: str | None, stack: ExitStack) -> None:
-        self._pool = ThreadPoolExecutor(len(find_devices(device)))
-        stack.callback(self._pool.shutdown, cancel_futures=True)
-
-    def map(self, shards: Sequence[Shard]) -> Iterator[tuple[Shard, Done]]:
-        futures = {self._pool.submit(run_shard, shard): shard for shard in shards}
-        for future in as_completed(futures):
-            yield futures.pop(future), future.result()
+def _on_threads(pool: ThreadPoolExecutor, shards: Sequence[Shard]) -> Iterator[tuple[Shard, ShardResult]]:
+    futures = {pool.submit(run_shard, shard): shard for shard in shards}
+    for future in as_completed(futures):
+        yield futures.pop(future), future.result()
 
 
-class _Dask:
-    name = "dask"
+def _on_dask(client: Any, stack: ExitStack, shards: Sequence[Shard]) -> Iterator[tuple[Shard, ShardResult]]:
+    import distributed
 
-    def __init__(self, scheduler: Any, stack: ExitStack) -> None:
+    futures = {client.submit(run_shard, shard, key=f"amrjax-{uuid4().hex}"): shard for shard in shards}
+    stack.callback(lambda: [future.release() for future in futures])
+    for future in distributed.as_completed(list(futures), loop=client.loop):
         try:
-            from distributed import Client
-        except ImportError:
-            raise InputError('A scheduler needs Dask. Install it with pip install "amrjax[dask]".') from None
-        try:
-            if not isinstance(scheduler, Client):
-                scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(f"Cannot reach the Dask scheduler {scheduler!r}: {error}") from None
-        self._client, self._stack = scheduler, stack
-
-    def map(self, shards: Sequence[Shard]) -> Iterator[tuple[Shard, Done]]:
-        import distributed
-
-        submit = self._client.submit
-        futures = {submit(run_shard, shard, key=f"amrjax-{uuid4().hex}"): shard for shard in shards}
-        self._stack.callback(lambda: [future.release() for future in futures])
-        for future in distributed.as_completed(list(futures), loop=self._client.loop):
-            shard = futures.pop(future)
-            try:
-                done = future.result()
-            except Exception as error:  # it killed its workers, or the scheduler has gone
-                done = Done.failed(shard, error)
-            future.release()
-            yield shard, done
+            result = future.result()
+        except Exception as error:  # it killed its workers, or the scheduler has gone
+            result = _failed(error)
+        future.release()
+        yield futures.pop(future), result
 
 
 def open_executor(scheduler: Any, device: str | None, stack: ExitStack) -> Executor:
     """Return this machine, or the cluster that ``scheduler`` names, until ``stack`` closes."""
-    return _Local(device, stack) if scheduler is None else _Dask(scheduler, stack)
+    if scheduler is None:
+        pool = ThreadPoolExecutor(len(find_devices(device)))
+        stack.callback(pool.shutdown, cancel_futures=True)
+        return partial(_on_threads, pool)
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A scheduler needs Dask. Install it with pip install "amrjax[dask]".') from None
+    try:
+        if not isinstance(scheduler, Client):
+            scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot reach the Dask scheduler {scheduler!r}: {error}") from None
+    return partial(_on_dask, scheduler, stack)

@@ -1,6 +1,5 @@
 """The output folder: one writer at a time, and never a change to a file that amrjax did not write."""
 
-import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator
@@ -9,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from amrjax.batch.digests import file_hash
 from amrjax.batch.stored import FORMAT_VERSION, RECORD, read_versioned
 from amrjax.errors import InputError, some
+from amrjax.runtime.storage import checksum, file_checksum, write_atomically
 
 
 class OutputError(OSError):
@@ -34,8 +33,8 @@ class Folder:
             yield
         except OSError as error:
             raise OutputError(
-                f"Cannot write to {str(self.path)!r}: {error.strerror or error}. Make room or mend that, and "
-                "run again: finished shards are kept."
+                f"Cannot write to {str(self.path)!r}: {error.strerror or error}. Free some space or check "
+                "the folder's permissions, and run again. Finished shards are kept."
             ) from error
 
     def lock(self) -> None:
@@ -43,8 +42,8 @@ class Folder:
         if self._lock is not None:
             return
         with self._writing():
-            for each in (self.private, self.shards, self._staging):
-                each.mkdir(parents=True, exist_ok=True)
+            for folder in (self.private, self.shards, self._staging):
+                folder.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.private / "lock", timeout=0)
             try:
                 lock.acquire()
@@ -80,15 +79,17 @@ class Folder:
         """Refuse if writing ``names`` would replace another's file. Return ours, with their hashes."""
         if os.path.lexists(self.path) and not self.path.is_dir():
             raise InputError(f"The output {str(self.path)!r} is not a folder. Choose another.")
-        for each in (self.private, self.shards, self._staging):
-            if each.is_symlink() or each.is_file():
-                raise InputError(f"{str(each)!r} was not made by amrjax. Move it, or choose another output.")
+        for folder in (self.private, self.shards, self._staging):
+            if folder.is_symlink() or folder.is_file():
+                raise InputError(
+                    f"{str(folder)!r} was not made by amrjax. Move it, or choose another output."
+                )
         ours = {
             name: digest
             for name, hashes in self._owned().items()
             if (file := self.path / name).is_file()
             and not file.is_symlink()
-            and (digest := file_hash(file)) in hashes
+            and (digest := file_checksum(file)) in hashes
         }
         if foreign := [
             repr(name) for name in names if name not in ours and os.path.lexists(self.path / name)
@@ -110,24 +111,17 @@ class Folder:
     def _part(self, name: str) -> Path:
         return self._staging / f"{name}.amrjax-part"
 
-    def _write_part(self, name: str, content: bytes) -> Path:
-        with self._writing(), self._part(name).open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        return self._part(name)
-
     def write(self, target: Path, content: bytes) -> None:
         """Write one of the private files, whole or not at all."""
-        part = self._write_part(target.name, content)
         with self._writing():
-            os.replace(part, target)
+            write_atomically(target, content, drafts=self._staging)
             _sync(target.parent)
 
     def stage(self, name: str, content: bytes) -> str:
         """Put an output on the disk, out of sight until `publish`. Return its hash."""
-        self._write_part(name, content)
-        self._staged[name] = hashlib.sha256(content).hexdigest()
+        with self._writing():
+            write_atomically(self._part(name), content)
+        self._staged[name] = checksum(content)
         return self._staged[name]
 
     def publish(self) -> None:
@@ -138,7 +132,7 @@ class Folder:
         """
         old, new = self.check(self._staged), self._staged
         self._record_owned(
-            {name: sorted({each[name] for each in (old, new) if name in each}) for name in old | new}
+            {name: sorted({run[name] for run in (old, new) if name in run}) for name in old | new}
         )
         same = {name for name in old if old[name] == new.get(name) and name != RECORD}
         with self._writing():

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from amrjax.batch.digests import file_hash
 from amrjax.errors import Finding, InputError, Name, suggest, warn, within
 from amrjax.isolates.io.files import load
 from amrjax.isolates.io.findings import Findings
@@ -25,6 +24,7 @@ from amrjax.isolates.strata import find_column
 from amrjax.isolates.table import memo_of
 from amrjax.isolates.values import fold, plain
 from amrjax.reference import UNKNOWN_ORGANISM
+from amrjax.runtime.storage import file_checksum
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Inputs:
                 near = suggest(pattern, glob.glob(str(Path(spelled).parent / "*"), root_dir=self.base))
                 raise InputError(f"No file matches input {pattern!r}, from {str(self.base)!r}.{near}")
             for name in (name for name in files if name not in own):
-                if (digest := file_hash(self.base / name)) in found:
+                if (digest := file_checksum(self.base / name)) in found:
                     notes.append(
                         Finding(
                             "{copy} is the same as {file}, and was counted once.",

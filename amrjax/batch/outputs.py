@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from amrjax.batch.analyses import AnalysisKeys
 from amrjax.batch.config import Config
-from amrjax.batch.digests import code_version, digest
 from amrjax.batch.folder import Folder
 from amrjax.batch.journal import Journal
 from amrjax.batch.planning import Plan, Planned
@@ -18,6 +18,7 @@ from amrjax.batch.stored import FORMAT_VERSION, RECORD, REPORT
 from amrjax.errors import Finding, Name, warn
 from amrjax.reference import store as reference
 from amrjax.report import render_report, table_bytes
+from amrjax.runtime.storage import code_version, digest
 
 _SUFFIXES = (".parquet", ".csv")
 
@@ -33,7 +34,7 @@ class Computed:
 
 def output_names(config: Config) -> list[str]:
     """Return every file that the run may write."""
-    tables = [each.table_name(part) for each in config.analyses for part in each.parts]
+    tables = [analysis.table_name(part) for analysis in config.analyses for part in analysis.parts]
     return [RECORD, REPORT, *(table + suffix for table in tables for suffix in _SUFFIXES)]
 
 
@@ -43,17 +44,17 @@ def write_outputs(
     """Stage everything, and only then replace the last run's outputs."""
     hashes: dict[str, str] = {}
     entries, sections = [], []
-    for each in plan.analyses:
-        entries.append(entry := _entry(each))
-        if not all(key in store.results for key in each.keys):
+    for planned in plan.analyses:
+        entries.append(entry := _entry(planned))
+        if not all(key in store.results for key in planned.all_keys):
             continue
         with journal.timing("assemble"), journal.noting():
-            tables, section = each.counts.assemble(
-                [[store.results[key] for key in work.keys] for work in each.counts.work]
-            )
+            stored = zip(planned.work.units, planned.keys, strict=True)
+            results = [units.from_bytes([store.results[key] for key in keys]) for units, keys in stored]
+            tables, section = planned.work.assemble(*results)
         with journal.timing("tables"):
             for part, table in tables.items():
-                name = each.analysis.table_name(part)
+                name = planned.analysis.table_name(part)
                 hashes |= {name + end: folder.stage(name + end, table_bytes(table, end)) for end in _SUFFIXES}
                 entry["tables"][name] = len(table)
         entry["status"] = "complete"
@@ -93,18 +94,18 @@ def write_outputs(
     folder.publish()
 
 
-def _entry(each: Planned) -> dict[str, Any]:
+def _entry(planned: Planned) -> dict[str, Any]:
     """Return an analysis's record, as it stands until its tables are written."""
     return {
-        "name": each.analysis.name,
-        "kind": each.analysis.key,
+        "name": planned.analysis.name,
+        "kind": planned.analysis.kind,
         "status": "failed",
-        "options": each.analysis.options,
-        "filters": [rule.describe() for rule in each.filters],
-        "steps": [step._asdict() for step in each.steps],
-        "isolates": each.isolates,
-        "strata": each.counts.strata,
-        "fits": len(each.keys),
+        "options": planned.analysis.keys.model_dump(exclude=set(AnalysisKeys.model_fields)),
+        "filters": [rule.describe() for rule in planned.filters],
+        "steps": [step._asdict() for step in planned.steps],
+        "isolates": planned.isolates,
+        "strata": planned.work.n_strata,
+        "fits": len(planned.all_keys),
         "tables": {},
     }
 

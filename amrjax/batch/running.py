@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from amrjax import options
-from amrjax.batch import keys
 from amrjax.batch.config import load_config
 from amrjax.batch.executors import Executor, open_executor
 from amrjax.batch.folder import Folder
 from amrjax.batch.journal import Journal
 from amrjax.batch.outputs import Computed, output_names, write_outputs
 from amrjax.batch.planning import Preview, make_plan
-from amrjax.batch.shards import Failure, Shard, Store
+from amrjax.batch.shards import Shard, Store
 from amrjax.batch.stored import IncompleteRun, Run, open_run
+from amrjax.errors import InputError
+from amrjax.options import flag
 from amrjax.runtime.chunks import progress_bar
 
 
@@ -66,10 +66,12 @@ def run(
     ...     done.tables["wards"].shape
     (6, 9)
     """
-    journal, dry_run = Journal(), options.flag("dry_run", dry_run)
+    journal, dry_run = Journal(), flag("dry_run", dry_run)
     with journal.noting():
         settings = load_config(config)
-    device = settings.device if device is None else keys.text("device", device)
+    device = settings.device if device is None else device
+    if not isinstance(device, str | None):
+        raise InputError(f"Workers find their own devices, so name it, as in 'gpu:1', and not {device!r}.")
     folder = Folder(settings.output)
     with ExitStack() as stack:
         stack.callback(folder.release)
@@ -83,12 +85,13 @@ def run(
         if not dry_run:
             folder.lock()
         with journal.timing("resume"):
-            store = Store(folder, {key for each in plan.analyses for key in each.keys})
+            store = Store(folder, {key for planned in plan.analyses for key in planned.all_keys})
             shards = plan.shards(store, device)
         if dry_run or executor is None:
-            return Preview.of(plan, store, shards)
+            return plan.preview(store, shards)
         with journal.timing("compute"):
-            computed = _compute(shards, executor, store, progress)
+            computed = Computed("local" if scheduler is None else "dask")
+            _compute(shards, executor, store, computed, progress)
         write_outputs(settings, plan, store, computed, folder, journal)
         store.tidy()
         finished = open_run(folder.path)
@@ -97,19 +100,17 @@ def run(
     return finished
 
 
-def _compute(shards: list[Shard], executor: Executor, store: Store, progress: bool | None) -> Computed:
+def _compute(
+    shards: list[Shard], executor: Executor, store: Store, computed: Computed, progress: bool | None
+) -> None:
     """Store each shard as it finishes. One that fails in part keeps the units that succeeded."""
-    computed = Computed(executor.name)
     with progress_bar(len(shards), "Shards", progress) as bar:
-        for shard, done in executor.map(shards):
-            units = dict(zip(shard.keys, done.results, strict=True))
-            if results := {key: each for key, each in units.items() if isinstance(each, bytes)}:
+        for shard, (results, error, device) in executor(shards):
+            if results:
                 store.save(results)
-            if failed := [each.message for each in units.values() if isinstance(each, Failure)]:
-                computed.failures.append(
-                    {"analysis": shard.analysis, "fits": len(failed), "error": failed[0]}
-                )
+            if error is None:
+                computed.devices[str(device)] += 1
             else:
-                computed.devices[str(done.device)] += 1
+                failed = len(shard.keys) - len(results)
+                computed.failures.append({"analysis": shard.analysis, "fits": failed, "error": error})
             bar.update()
-    return computed

@@ -4,50 +4,26 @@ A unit is one stratum's simulation or one fit. Since each has its own key, a sha
 matter to a later run, which computes just the units that no shard holds.
 """
 
-import hashlib
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from amrjax.batch.digests import code_version, digest
 from amrjax.batch.folder import Folder
+from amrjax.runtime.devices import choose_device, find_device
+from amrjax.runtime.storage import checksum, code_version, digest
+from amrjax.runtime.units import Units
 
 _NAME = re.compile(r"[0-9a-f]{64}\.arrow")
 
 
-class Failure(NamedTuple):
-    """Why a unit has no result."""
-
-    message: str
-
-    @classmethod
-    def of(cls, error: BaseException, where: str = "") -> "Failure":
-        return cls(f"{where}{type(error).__name__}: {error}")
-
-
-# Takes a device, and gives each unit's result. It is sent to workers, so it holds counts and no rows.
-Compute = Callable[[Any], Sequence[bytes | Failure]]
-
-
-@dataclass(frozen=True)
-class Work:
-    """Units of one sort, any of which can share a shard."""
-
-    keys: list[str]
-    compute: Callable[[list[int]], Compute]  # for the units at these places
-    on_cpu: int  # units in a shard
-    on_accelerator: int
-    fewest_for_accelerator: int = 0
-
-
-def unit_keys(options: Any, units: Iterator[Any]) -> list[str]:
+def unit_keys(units: Units) -> list[str]:
     """Return the key of each unit, from all that its result depends on."""
-    shared = digest(list(code_version().items()), options)
-    return [digest(shared, unit) for unit in units]
+    shared, by_unit = units.inputs()
+    prefix = digest(code_version(), shared)
+    return [digest(prefix, unit) for unit in by_unit]
 
 
 @dataclass(frozen=True)
@@ -56,23 +32,22 @@ class Shard:
 
     analysis: str
     keys: list[str]
-    compute: Compute
+    units: Units
     device: str | None
     version: dict[str, str]
 
 
 def cut(
-    analysis: str, work: Work, known: Collection[str], size: int | None, device: str | None, platform: str
+    analysis: str, units: Units, due: dict[int, str], size: int | None, device: str | None
 ) -> list[Shard]:
-    """Return shards of the units that are not ``known``."""
-    due = [place for place, key in enumerate(work.keys) if key not in known]
-    if device is None and len(due) < work.fewest_for_accelerator:
-        device = platform = "cpu"
-    size = size or (work.on_cpu if platform == "cpu" else work.on_accelerator)
-    parts = (due[first : first + size] for first in range(0, len(due), size))
+    """Return shards of the units that are ``due``, which are given by index, with their keys."""
+    device, indices = choose_device(device, units.take(list(due)).workload), list(due)
+    # A device that is named may be that of the workers alone.
+    platform = device.lower().partition(":")[0] if device else find_device(None).platform
+    size = size or units.shard_size(platform != "cpu")
+    parts = (indices[first : first + size] for first in range(0, len(due), size))
     return [
-        Shard(analysis, [work.keys[place] for place in part], work.compute(part), device, code_version())
-        for part in parts
+        Shard(analysis, [due[i] for i in part], units.take(part), device, code_version()) for part in parts
     ]
 
 
@@ -88,7 +63,7 @@ class Store:
             if not _NAME.fullmatch(file.name) or file.is_symlink() or not file.is_file():
                 continue
             content, before = file.read_bytes(), len(self.results)
-            if hashlib.sha256(content).hexdigest() == file.stem:
+            if checksum(content) == file.stem:
                 units = pa.ipc.open_file(content).read_all().to_pydict()
                 pairs = zip(units["key"], units["result"], strict=True)
                 self.results |= {key: result for key, result in pairs if key in wanted}
@@ -104,7 +79,7 @@ class Store:
         with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
             writer.write_table(table)
         content = sink.getvalue().to_pybytes()
-        file = self._folder.shards / f"{hashlib.sha256(content).hexdigest()}.arrow"
+        file = self._folder.shards / f"{checksum(content)}.arrow"
         self._folder.write(file, content)
         self._stale.discard(file)
         self.results |= results

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from amrjax.batch.digests import file_hash
 from amrjax.errors import InputError, suggest
+from amrjax.runtime.storage import file_checksum
 
 FORMAT_VERSION = 1
 RECORD, REPORT = "run.json", "report.html"
@@ -24,9 +24,9 @@ def read_versioned(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {str(path)!r}: {error}") from None
     if not isinstance(content, dict) or "format_version" not in content:
         raise InputError(f"{str(path)!r} was not written by amrjax: it has no format_version.")
-    if (found := content["format_version"]) != FORMAT_VERSION:
+    if (version := content["format_version"]) != FORMAT_VERSION:
         raise InputError(
-            f"{str(path)!r} has format version {found!r}, and this amrjax knows only version "
+            f"{str(path)!r} has format version {version!r}, and this amrjax knows only version "
             f"{FORMAT_VERSION}. Upgrade amrjax."
         )
     return content
@@ -38,7 +38,7 @@ class _Tables(Mapping[str, pd.DataFrame]):
     record: dict[str, Any]
 
     def _names(self) -> list[str]:
-        return [name for each in self.record["analyses"] for name in each["tables"]]
+        return [name for analysis in self.record["analyses"] for name in analysis["tables"]]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names())
@@ -53,7 +53,7 @@ class _Tables(Mapping[str, pd.DataFrame]):
         if name not in self._names():
             raise KeyError(f"The run has no table {name!r}.{suggest(name, self._names())}")
         file = self.folder / f"{name}.parquet"
-        if file_hash(file) != self.record["outputs"][file.name]:
+        if file_checksum(file) != self.record["outputs"][file.name]:
             raise InputError(f"{str(file)!r} has changed since this run wrote it.")
         return pd.read_parquet(file)
 
@@ -81,12 +81,14 @@ class Run:
 
     def __repr__(self) -> str:
         shards, lines = self.record["shards"], []
-        for each in self.record["analyses"]:
-            state = ", ".join(each["tables"]) if each["status"] == "complete" else "FAILED, so no table"
-            strata = "1 stratum" if each["strata"] == 1 else f"{each['strata']:,} strata"
-            lines.append(f"{each['name']} ({each['kind']}, {strata}): {state}")
+        for analysis in self.record["analyses"]:
+            state = (
+                ", ".join(analysis["tables"]) if analysis["status"] == "complete" else "FAILED, so no table"
+            )
+            strata = "1 stratum" if analysis["strata"] == 1 else f"{analysis['strata']:,} strata"
+            lines.append(f"{analysis['name']} ({analysis['kind']}, {strata}): {state}")
         counts = ", ".join(f"{shards[key]:,} {key}" for key in ("computed", "reused", "failed"))
-        damaged = f" Replaced as damaged: {shards['damaged']:,}." * bool(shards["damaged"])
+        damaged = f" Replaced as damaged: {shards['damaged']:,}." if shards["damaged"] else ""
         return "\n".join([*lines, f"Shards: {counts}.{damaged}", f"Report: {self.folder / REPORT}"])
 
 
@@ -99,7 +101,7 @@ class IncompleteRun(RuntimeError):
 
     def __str__(self) -> str:
         failures = self.run.record["failures"]
-        lines = [f"{each['analysis']}: {each['error']}" for each in failures[:10]]
+        lines = [f"{failure['analysis']}: {failure['error']}" for failure in failures[:10]]
         head = f"Failed shards: {len(failures):,}. Their analyses have no tables. Run again to retry them."
         return "\n".join([head, *lines])
 

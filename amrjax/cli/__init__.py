@@ -2,7 +2,10 @@
 
 import typer
 
-from amrjax.cli import batch, coverage, inputs, mixture
+from amrjax.cli import batch, coverage, mixture
+from amrjax.cli.inputs import check, command
+from amrjax.coverage.options import AntibiogramOptions, ComparisonOptions, WiscaOptions
+from amrjax.mixture.options import ChangeOptions, FitOptions, ScreenOptions
 
 app = typer.Typer(
     help="Bayesian antimicrobial-resistance inference.",
@@ -11,6 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (coverage.wisca, coverage.antibiogram, mixture.mdr, mixture.screen, inputs.check):
-    app.command()(inputs.command(_command))
+app.command()(command(coverage.wisca, WiscaOptions, ComparisonOptions))
+app.command()(command(coverage.antibiogram, AntibiogramOptions))
+app.command()(command(mixture.mdr, FitOptions))
+app.command()(command(mixture.screen, ScreenOptions, ChangeOptions))
+app.command()(command(check))
 app.command()(batch.run)

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import amrjax
-from amrjax.cli.inputs import Progress, plain_messages
+from amrjax.cli.inputs import fail, plain_messages
 
 
 def run(
@@ -19,7 +19,7 @@ def run(
         bool, Option("--dry-run", help="Show the strata, fits and shards, and write nothing.")
     ] = False,
     device: Annotated[str | None, Option(help="cpu, gpu or gpu:1. All of JAX's own otherwise.")] = None,
-    progress: Progress = True,
+    progress: Annotated[bool, Option(help="Show a progress bar on long work.")] = True,
 ) -> None:
     """Run a config's analyses, resuming earlier work, and write tables and a report.
 
@@ -33,9 +33,9 @@ def run(
     with plain_messages():
         try:
             done = amrjax.run(config, scheduler=scheduler, dry_run=dry_run, device=device, progress=progress)
-        except (IncompleteRun, OutputError) as error:
-            if isinstance(error, IncompleteRun):
-                typer.echo(repr(error.run))
-            typer.echo(f"Error: {error}", err=True)
-            raise typer.Exit(1 if isinstance(error, IncompleteRun) else 3) from None
+        except IncompleteRun as error:
+            typer.echo(repr(error.run))
+            fail(error, 1)
+        except OutputError as error:
+            fail(error, 3)
     typer.echo(repr(done))

@@ -6,19 +6,14 @@ from typing import Annotated, Any
 from typer import Option
 
 import amrjax
-from amrjax.cli.inputs import By, Device, Output, Plot, Progress, Seed, Source, deliver, only_with, prepare
+from amrjax.cli.inputs import Output, Plot, Source, Stratum, check_outputs, deliver, only_with, pop_options
+from amrjax.coverage.options import PLOTS, ComparisonOptions, PosteriorOptions, WiscaOptions
 from amrjax.errors import InputError
+from amrjax.options import choice
 
 Regimens = Annotated[
     list[str] | None,
     Option("--regimen", "-r", help='A drug, or a combination such as "AMC + CIP". Repeatable.'),
-]
-Method = Annotated[str, Option(help="calibrated, or published as in R's AMR package.")]
-Mass = Annotated[float, Option(help="The probability that the interval holds.")]
-Side = Annotated[str, Option(help="two-sided, left (a lower bound) or right (an upper bound).")]
-CombineSI = Annotated[bool, Option(help="Count I and SDD as covered.")]
-OnlyAllTested = Annotated[
-    bool, Option("--only-all-tested", help="Count only isolates tested for every agent.")
 ]
 Wide = Annotated[bool, Option("--format", help="Give the wide table for a guideline.")]
 Language = Annotated[
@@ -28,8 +23,7 @@ Language = Annotated[
 
 def wisca(
     source: Source,
-    regimen: Regimens = None,
-    by: By = None,
+    regimens: Regimens = None,
     output: Output = None,
     wide: Wide = False,
     language: Language = None,
@@ -37,37 +31,21 @@ def wisca(
     plot_kind: Annotated[
         str, Option(help="coverage, overview, density, pathogens or uncovered.")
     ] = "coverage",
-    stratum: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="Plot this stratum. Repeatable.")
-    ] = None,
+    stratum: Stratum = None,
     pathogens: Annotated[Path | None, Option(help="Also save the table by pathogen.")] = None,
     compare: Annotated[
         tuple[str, str] | None,
         Option(metavar="FIRST SECOND", help="Give the first's coverage less the second's."),
     ] = None,
-    margin: Annotated[float, Option(help="The non-inferiority margin of --compare.")] = 0.05,
     target: Annotated[float | None, Option(help="Add the probability of reaching this coverage.")] = None,
-    pool: Annotated[bool, Option("--pool", help="Let strata borrow from one another.")] = False,
-    prior: Annotated[Path | None, Option(help="A table of counts to use as a prior.")] = None,
-    prior_weight: Annotated[float, Option(help="What one isolate of the prior is worth.")] = 1.0,
     counts: Annotated[
         bool, Option("--counts", help="FILE holds counts, and names its own regimens.")
     ] = False,
-    method: Method = "calibrated",
-    simulations: Annotated[int, Option(help="Draws behind each interval.")] = 1000,
-    conf_interval: Mass = 0.95,
-    interval_side: Side = "two-sided",
-    combine_si: CombineSI = True,
-    only_all_tested: OnlyAllTested = False,
-    seed: Seed = 0,
-    device: Device = None,
-    progress: Progress = True,
+    **options: Any,
 ) -> None:
     """Estimate the chance that each empirical regimen covers an infection."""
-    from amrjax.coverage.result import PLOTS
-    from amrjax.options import choice
-
-    prepare(source, [output, pathogens], plot, prior=prior)
+    comparison_options = pop_options(options, ComparisonOptions)
+    check_outputs(source, [output, pathogens], plot, prior=options["prior"])
     choice("--plot-kind", plot_kind, PLOTS)
     # Beside a plot, --language may be meant for the plot alone.
     if sum([wide or bool(language and not plot), compare is not None, target is not None]) > 1:
@@ -75,34 +53,23 @@ def wisca(
     wide, language = _layout(wide, language)
     of_plot = {"--plot-kind": plot_kind != "coverage", "--stratum": stratum}
     only_with("a --plot of coverage", plot and not compare, of_plot)
-    only_with("--compare", compare, {"--margin": margin != 0.05})
-    only_with("--prior", prior, {"--prior-weight": prior_weight != 1})
-    options: dict[str, Any] = {
-        "by": by or None,
-        "method": method,
-        "simulations": simulations,
-        "conf_interval": conf_interval,
-        "interval_side": interval_side,
-        "combine_si": combine_si,
-        "pool": pool,
-        "prior": prior,
-        "prior_weight": prior_weight,
-        "seed": seed,
-        "device": device,
-        "progress": progress,
-    }
     if not counts:
-        regimens = regimen or list(compare or ())
-        cover = amrjax.wisca(source.isolates(), regimens, only_all_tested=only_all_tested, **options)
-    elif regimen or only_all_tested or source != Source(source.file):
-        raise InputError("--counts takes no --regimen, and no option that reads or chooses isolates.")
+        cover = amrjax.wisca(source.isolates(), regimens or list(compare or ()), **options)
     else:
-        cover = amrjax.wisca_from_counts(source.file, **options)
+        for_counts = pop_options(options, PosteriorOptions)
+        changed = [
+            option
+            for option in WiscaOptions.declared()
+            if options.get(option.name, option.default) != option.default
+        ]
+        if regimens or changed or source != Source(source.file):
+            raise InputError("--counts takes no --regimen, and no option that reads or chooses isolates.")
+        cover = amrjax.wisca_from_counts(source.file, **for_counts)
 
     if pathogens is not None:
         amrjax.save_table(cover.pathogens, pathogens)
     if compare is not None:
-        table = cover.compare(*compare, margin=margin)
+        table = cover.compare(*compare, **comparison_options)
         return deliver(table.printed(), table, output, plot, lambda: table.plot(language=language))
     shown, table = cover, cover.table
     if target is not None:
@@ -117,33 +84,17 @@ def wisca(
 
 def antibiogram(
     source: Source,
-    regimen: Regimens = None,
-    by: By = None,
+    regimens: Regimens = None,
     output: Output = None,
     wide: Wide = False,
     language: Language = None,
     plot: Plot = None,
-    minimum: Annotated[int, Option(help="The fewest tested isolates that get an estimate.")] = 30,
-    method: Method = "calibrated",
-    conf_interval: Mass = 0.95,
-    interval_side: Side = "two-sided",
-    combine_si: CombineSI = True,
-    only_all_tested: OnlyAllTested = False,
+    **options: Any,
 ) -> None:
     """Tabulate susceptibility by organism."""
-    prepare(source, [output], plot)
+    check_outputs(source, [output], plot)
     wide, language = _layout(wide, language)
-    result = amrjax.antibiogram(
-        source.isolates(),
-        regimen or [],
-        by=by or None,
-        minimum=minimum,
-        method=method,
-        conf_interval=conf_interval,
-        interval_side=interval_side,
-        combine_si=combine_si,
-        only_all_tested=only_all_tested,
-    )
+    result = amrjax.antibiogram(source.isolates(), regimens or [], **options)
     table = result.format(language=language) if wide else result.table
     deliver(table if wide else result, table, output, plot, lambda: result.plot(language=language))
 

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,18 +13,17 @@ import typer
 from typer import Argument, Option
 
 import amrjax
+from amrjax import options
 from amrjax.errors import InputError, InputWarning
 from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates
+from amrjax.options import Options, refuse_idle
 
-By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Stratify by this column. Repeatable.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Save the table: .csv, .tsv, .parquet, .xlsx, .md or .html.")
 ]
 Plot = Annotated[Path | None, Option(help="Save a plot: .png, .svg or .pdf.")]
-Seed = Annotated[int, Option(help="With a stratum's label and data, this fixes its result.")]
-Device = Annotated[str | None, Option(help="cpu, gpu or gpu:1. By default, chosen by the size of the work.")]
 DayFirst = Annotated[bool | None, Option("--dayfirst/--monthfirst", help="The order of 03/04/2024.")]
-Progress = Annotated[bool, Option(help="Show a progress bar on long work.")]
+Stratum = Annotated[list[str] | None, Option(metavar="LABEL", help="Plot this stratum. Repeatable.")]
 
 
 def only_with(needed: str, present: object, given: Mapping[str, object]) -> None:
@@ -107,41 +106,78 @@ def plain_messages() -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            typer.echo(f"Error: {error}", err=True)
-            raise typer.Exit(2) from None
+            fail(error, 2)
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Spread the dataclass that ``function`` takes first into options. Bad input becomes one message."""
-    first, *own = inspect.signature(function).parameters.values()
-    file, *shared = inspect.signature(first.annotation).parameters.values()
+def fail(error: Exception, status: int) -> None:
+    typer.echo(f"Error: {error}", err=True)
+    raise typer.Exit(status) from None
+
+
+def command(function: Callable[..., None], *classes: type[Options]) -> Callable[..., None]:
+    """Make a command of ``function(source, ..., **options)``. Bad input becomes one message.
+
+    It gets a flag for each field of its source, and for each option of ``classes`` that it does not name.
+    """
+    signature = inspect.signature(function).parameters
+    source, *named = (
+        parameter for parameter in signature.values() if parameter.kind != parameter.VAR_KEYWORD
+    )
+    file, *reading = inspect.signature(source.annotation).parameters.values()
+    declared = [option for cls in classes for option in cls.declared()]
+    flags = [_flag(option) for option in declared if option.name not in signature]
 
     @wraps(function)
     def run(**given: Any) -> None:
-        source = first.annotation(**{field.name: given.pop(field.name) for field in fields(first.annotation)})
+        fields = {parameter.name: given.pop(parameter.name) for parameter in (file, *reading)}
         with plain_messages():
-            function(source, **given)
+            refuse_idle(declared, given, _dashed)
+            function(source.annotation(**fields), **given)
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (file, *own, *shared)]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (file, *named, *flags, *reading)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-def prepare(source: File, tables: list[Path | None], plot: Path | None, *, prior: Path | None = None) -> None:
+def _dashed(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _flag(option: options.Option) -> inspect.Parameter:
+    # A switch that is off by default has no --no- form.
+    names = [_dashed(option.name)] if option.default is False else []
+    text = f"{option.help} Repeatable." if option.written == list[str] else option.help
+    default = True if option.name == "progress" else option.default  # in a log too
+    annotation = Annotated[option.written, Option(*names, help=text)]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def pop_options(given: dict[str, Any], cls: type[Options]) -> dict[str, Any]:
+    """Take the options of ``cls`` out of those ``given``."""
+    return {option.name: given.pop(option.name) for option in cls.declared()}
+
+
+def check_outputs(
+    source: File, tables: list[Path | None], plot: Path | None, *, prior: Path | None = None
+) -> None:
     """Refuse places that cannot be written before the work starts, and keep what it compiles."""
     from amrjax.report import PLOT_SUFFIXES, TABLE_SUFFIXES, check_path
     from amrjax.runtime.devices import keep_compiled_programs
 
     inputs = (source.file, getattr(source, "breakpoints", None), prior)
     taken = [path.expanduser().resolve() for path in inputs if path is not None]
-    for path, suffixes in (*((each, TABLE_SUFFIXES) for each in tables), (plot, PLOT_SUFFIXES)):
-        if path is not None:
-            if (place := check_path(path, suffixes=suffixes).resolve()) in taken:
-                raise InputError(
-                    f"Writing {str(path)!r} would replace an input or another output. Choose another name."
-                )
-            taken.append(place)
+    outputs = [check_path(path, suffixes=TABLE_SUFFIXES) for path in tables if path is not None]
+    if plot is not None:
+        outputs.append(check_path(plot, suffixes=PLOT_SUFFIXES))
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InputError(
+                f"Writing {str(path)!r} would replace an input or another output. Choose another name."
+            )
+        taken.append(path.resolve())
     keep_compiled_programs()
 
 

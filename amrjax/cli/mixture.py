@@ -1,5 +1,6 @@
 """`amrjax mdr` and `amrjax screen`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,56 +8,39 @@ import typer
 from typer import Argument, Option
 
 import amrjax
-from amrjax.cli.inputs import By, Output, Plot, Progress, Seed, Source, deliver, prepare
+from amrjax.cli.inputs import Output, Plot, Source, Stratum, check_outputs, deliver, pop_options
 from amrjax.errors import InputError
-
-Priors = Annotated[str, Option(help="default, or paper.")]
-Chains = Annotated[int, Option(help="NUTS chains.")]
-Warmup = Annotated[int, Option(help="Warm-up iterations of each chain.")]
-Draws = Annotated[int, Option(help="Draws of each chain.")]
-Device = Annotated[str | None, Option(help="cpu, gpu or gpu:1.")]
-Precision = Annotated[str | None, Option(help="float64 or float32.")]
+from amrjax.mixture.options import FIT_PLOTS, SCREEN_PLOTS, ChangeOptions, FitOptions
+from amrjax.options import choice
 
 
 def mdr(
     source: Source,
     drugs: Annotated[list[str], Argument(help="Two to five drugs with MICs.")],
-    by: By = None,
+    by: Annotated[list[str] | None, Option(help="Fit each stratum of this column. Repeatable.")] = None,
     output: Output = None,
     plot: Plot = None,
     plot_kind: Annotated[
         str | None, Option(help="mics, cells, traces or patterns. With --by, the plot is a heatmap.")
     ] = None,
-    priors: Priors = "default",
-    chains: Chains = 4,
-    warmup: Warmup = 500,
-    draws: Draws = 1000,
-    seed: Seed = 0,
-    device: Device = None,
-    precision: Precision = None,
-    progress: Progress = True,
+    **options: Any,
 ) -> None:
     """Estimate how two to five drugs fail together, from their MICs."""
-    from amrjax.mixture.options import FIT_PLOTS as PLOTS
-    from amrjax.mixture.options import FitOptions
-    from amrjax.options import choice
-
-    prepare(source, [output], plot)
-    joint = len(FitOptions(drugs=drugs).drugs) > 2
-    kinds = ("pairs",) if by else PLOTS[::-1] if joint else PLOTS[:-1]
-    kind = choice("--plot-kind", plot_kind or kinds[0], kinds)
-    options = {"priors": priors, "chains": chains, "warmup": warmup, "draws": draws, "seed": seed}
-    options |= {"device": device, "precision": precision, "progress": progress} | (
-        {"by": by, "joint": joint} if by else {}
-    )
-    result = (amrjax.screen_mdr if by else amrjax.fit_mdr)(source.isolates(), drugs, **options)
+    check_outputs(source, [output], plot)
+    joint = len(FitOptions(drugs=drugs, **options).drugs) > 2
+    if by:
+        kind = choice("--plot-kind", plot_kind or "pairs", ["pairs"])
+        result = amrjax.screen_mdr(source.isolates(), drugs, by=by, joint=joint, **options)
+    else:
+        kinds = [kind for kind in FIT_PLOTS if joint or kind != "patterns"]
+        kind = choice("--plot-kind", plot_kind or ("patterns" if joint else "mics"), kinds)
+        result = amrjax.fit_mdr(source.isolates(), drugs, **options)
     deliver(result, result.table, output, plot, lambda: result.plot(kind))
 
 
 def screen(
     source: Source,
     drugs: Annotated[list[str] | None, Argument(help="By default, every drug with MICs.")] = None,
-    by: By = None,
     periods: Annotated[
         str | None, Option(metavar="COLUMN", help="Cut periods from these dates or years, and find changes.")
     ] = None,
@@ -64,67 +48,36 @@ def screen(
     start: Annotated[
         list[int] | None, Option(metavar="YEAR", help="Start a period in this year. Repeatable.")
     ] = None,
-    fdr: Annotated[float, Option(help="The share of alerts that may be false.")] = 0.05,
-    across_classes: Annotated[
-        bool, Option("--across-classes", help="Leave out pairs of one drug class.")
-    ] = False,
-    joint: Annotated[bool, Option("--joint", help="Fit three to five drugs together.")] = False,
     output: Output = None,
     changes: Annotated[Path | None, Option(help="Save the table of changes between periods.")] = None,
     plot: Plot = None,
     plot_kind: Annotated[str, Option(help="pairs, or trends with --periods.")] = "pairs",
     parameter: Annotated[str | None, Option(help="What trends shows: rho, phi, joint_upper or mdr.")] = None,
-    stratum: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="Plot this stratum. Repeatable.")
-    ] = None,
-    priors: Priors = "default",
-    chains: Chains = 4,
-    warmup: Warmup = 200,
-    draws: Annotated[int | None, Option(help="Draws of each chain: 400, or 1000 if joint.")] = None,
-    seed: Seed = 0,
-    device: Device = None,
-    precision: Precision = None,
-    batch: Annotated[int | None, Option(help="Fits that run together under vmap.")] = None,
-    progress: Progress = True,
+    stratum: Stratum = None,
+    **options: Any,
 ) -> None:
     """Fit every pair of drugs for each organism and stratum, and raise alerts on changes."""
-    from amrjax.mixture.options import SCREEN_PLOTS as PLOTS
     from amrjax.mixture.results.record import parameters_of
-    from amrjax.options import choice, proportion
 
-    prepare(source, [output, changes], plot)
-    kind, fdr = choice("--plot-kind", plot_kind, PLOTS), proportion("--fdr", fdr)
+    check_outputs(source, [output, changes], plot)
+    kind = choice("--plot-kind", plot_kind, SCREEN_PLOTS)
+    change_options = ChangeOptions(**pop_options(options, ChangeOptions))
     if parameter is not None:
-        choice("--parameter", parameter, parameters_of(2 + joint))
+        choice("--parameter", parameter, parameters_of(3 if options["joint"] else 2))
     if periods is None and (years is not None or start or changes or kind == "trends"):
         raise InputError("--years, --start, --changes and trends need --periods COLUMN.")
-    table, by = source.isolates(), by or []
+    table = source.isolates()
     if periods is not None:
-        table, by = (
-            amrjax.add_periods(table, periods, years=years, starts=start or None),
-            list(dict.fromkeys([*by, "period"])),
-        )
-    options = {"priors": priors, "chains": chains, "warmup": warmup, "draws": draws, "seed": seed}
-    options |= {
-        "device": device,
-        "precision": precision,
-        "progress": progress,
-        "batch": batch,
-        "joint": joint,
-    }
-    result = amrjax.screen_mdr(table, drugs or None, by=by, across_classes=across_classes, **options)
-    found = None if periods is None else result.changes(fdr=fdr)
+        table = amrjax.add_periods(table, periods, years=years, starts=start or None)
+        options["by"] = list(dict.fromkeys([*(options["by"] or ()), "period"]))
+    result = amrjax.screen_mdr(table, drugs or None, **options)
+    by_period = None if periods is None else result.changes(**vars(change_options))
     if changes is not None:
-        amrjax.save_table(found, changes)
-    deliver(
-        result,
-        result.table,
-        output,
-        plot,
-        lambda: result.plot(kind, strata=stratum or None, parameter=parameter),
-    )
-    if found is not None:
-        typer.echo("\n" + _alerts(found, fdr))
+        amrjax.save_table(by_period, changes)
+    draw = partial(result.plot, kind, strata=stratum or None, parameter=parameter)
+    deliver(result, result.table, output, plot, draw)
+    if by_period is not None:
+        typer.echo("\n" + _alerts(by_period, change_options.fdr))
 
 
 def _alerts(changes: Any, fdr: float) -> str:

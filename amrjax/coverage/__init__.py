@@ -1,18 +1,19 @@
-"""WISCA: counts, the NumPyro program and its summaries; comparison, pooling and the classical antibiogram."""
+"""WISCA, the comparison of regimens and the classical antibiogram."""
 
-from amrjax.coverage.classical import Antibiogram, antibiogram
-from amrjax.coverage.estimation import wisca, wisca_from_counts
-from amrjax.coverage.model import wisca_model
-from amrjax.coverage.result import Coverage
-from amrjax.coverage.simulate.beta import FastBeta, FastGamma
+from amrjax.lazy import exports
 
-__all__ = [
-    "Antibiogram",
-    "Coverage",
-    "FastBeta",
-    "FastGamma",
-    "antibiogram",
-    "wisca",
-    "wisca_from_counts",
-    "wisca_model",
-]
+_HOMES = {
+    "wisca": "analysis",
+    "wisca_from_counts": "analysis",
+    "model_arguments": "analysis",
+    "Coverage": "result",
+    "antibiogram": "classical",
+    "Antibiogram": "classical",
+    "conjugate_model": "models",
+    "pooled_model": "models",
+    "wisca_model": "simulate.kernels",
+    "FastBeta": "simulate.beta",
+    "FastGamma": "simulate.beta",
+}
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES | {"comparison": ""})

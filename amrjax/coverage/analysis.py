@@ -1,128 +1,190 @@
-"""What one call of `wisca` worked out, from which each of its outputs is made."""
+"""WISCA from end to end: isolates, counts, posterior, result."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from amrjax.coverage.counts import Counted, regimen_agents
-from amrjax.coverage.draws import Summary
-from amrjax.coverage.evidence import Changes
-from amrjax.coverage.interval import Interval
-from amrjax.coverage.job import Job
-from amrjax.coverage.model import wisca_model
-from amrjax.coverage.outcomes import Rules
-from amrjax.coverage.pooling.pool import Overall, Pool
-from amrjax.coverage.posterior import Posterior
-from amrjax.coverage.simulate.engine import Simulation
-from amrjax.coverage.slab import Regimen
-from amrjax.coverage.tally import Tally
-from amrjax.errors import InputError, suggest
-from amrjax.isolates.strata import Strata, label_text
-from amrjax.report import Context
+from amrjax.coverage.counts.aggregated import load_counts, read_counts
+from amrjax.coverage.counts.counting import Counts, count_isolates
+from amrjax.coverage.notes import CellNotes, context_of, coverage_notes
+from amrjax.coverage.options import CountingOptions, PosteriorOptions, WiscaOptions
+from amrjax.coverage.posterior.base import Posterior
+from amrjax.coverage.posterior.conjugate import conjugate_posterior, prior_sizes
+from amrjax.coverage.posterior.external import posterior_with_prior
+from amrjax.coverage.posterior.pooled import PooledPosterior, pooled_model_arguments, pooled_posterior
+from amrjax.coverage.result import RESERVED, Coverage, coverage_result
+from amrjax.coverage.simulate.simulation import Sampler, Simulation
+from amrjax.coverage.simulate.summaries import Summary, summarise
+from amrjax.errors import InputError
+from amrjax.isolates.strata import find_column
+from amrjax.options import takes
+from amrjax.report import Context, note
+from amrjax.runtime.devices import find_devices
+from amrjax.runtime.keys import label_keys
+from amrjax.runtime.units import complete
+
+_MOST_DRAWS = 50_000_000  # simulations x regimens: one stratum's draws are held at once
 
 
-def context_of(
-    regimens: dict[str, Regimen], interval: Interval, rules: Rules, changes: Changes, **more: Any
-) -> Context:
-    """Return what a reader must know about how a table was computed."""
-    kinds = (
-        ("Inferred from surrogate drugs", changes.inferred),
-        ("Overridden by expected resistance", changes.overridden),
-    )
-    remarks = [
-        f"{kind}: {', '.join(f'{n:,} {drug}' for drug, n in counts.items())}."
-        for kind, counts in kinds
-        if counts
-    ]
-    return Context(
-        regimens=regimens,
-        mass=interval.mass,
-        side=interval.side,
-        method="calibrated" if rules.calibrated else "published",
-        combine_si=rules.combine_si,
-        only_all_tested=rules.only_all_tested,
-        remarks=(*remarks, *more.pop("remarks", ())),
-        **more,
-    )
+@takes(WiscaOptions)
+def wisca(isolates: Any, regimens: Any, **options: Any) -> Coverage:
+    """Estimate the chance that each empirical regimen covers an infection.
+
+    Parameters
+    ----------
+    isolates : DataFrame or path
+        Anything that `read` takes. Every row counts, so keep first isolates only.
+    regimens : list of str
+        Drugs, or combinations of up to six such as ``"AMC + CIP"``, which cover when any agent does.
+    {options}
+
+    Returns
+    -------
+    Coverage
+
+    Examples
+    --------
+    >>> import amrjax
+    >>> cover = amrjax.wisca(amrjax.example_isolates(), ["AMC", "AMC + GEN"], by="ward")
+    >>> cover.table.columns.tolist()
+    ['ward', 'regimen', 'coverage', 'lower', 'upper', 'n', 'n_tested', 'untested_share', 'note']
+    """
+    checked = WiscaOptions(regimens=regimens, **options)
+    return complete(prepare(isolates, checked), checked)
+
+
+@takes(PosteriorOptions)
+def wisca_from_counts(counts: Any, **options: Any) -> Coverage:
+    """Estimate coverage from an aggregated table.
+
+    ``by`` defaults to a column ``stratum``, if there is one. ``combine_si`` only labels the result: it says
+    whether ``susceptible`` includes I and SDD.
+
+    Parameters
+    ----------
+    counts : DataFrame or path
+        A row for each stratum, ``organism`` and ``regimen``, with the number of ``isolates``, those
+        ``tested`` and those ``susceptible``. A regimen with no row for an organism was not tested.
+    {options}
+
+    Returns
+    -------
+    Coverage
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> counts = pd.DataFrame({"organism": ["E. coli", "K. pneumoniae"], "regimen": "CIP"})
+    >>> cover = wisca_from_counts(counts.assign(isolates=[60, 40], tested=[60, 40], susceptible=[54, 28]))
+    >>> cover.table["coverage"].round(2).item()
+    0.82
+    """
+    checked = PosteriorOptions(**options)
+    return complete(prepare_from_counts(counts, checked), checked)
 
 
 @dataclass(frozen=True)
-class Analysis:
-    counted: Counted
-    tally: Tally | None  # None for aggregated counts
-    rules: Rules
-    interval: Interval
-    simulation: Simulation
+class PreparedCoverage:
+    """WISCA up to its simulation. A `Coverage` keeps it, to simulate the same draws again on request."""
+
+    options: WiscaOptions
+    counts: Counts
     posterior: Posterior
+    keys: np.ndarray  # each stratum's random key
+    notes: CellNotes
     context: Context
-    has_prior: bool
-    pool: Pool | None
-    overall: Overall | None
-    changes: Changes
-    heterogeneity: pd.DataFrame | None
 
     @property
-    def strata(self) -> Strata:
-        return self.counted.strata
+    def n_strata(self) -> int:
+        return len(self.counts.strata.labels)
 
     @property
-    def regimens(self) -> dict[str, Regimen]:
-        return self.counted.regimens
+    def units(self) -> Simulation:
+        return self.simulation(partial(summarise, tail=self.options.tail))
 
-    @property
-    def flipped(self) -> np.ndarray:
-        """Where the uncovered share is simulated instead, since float32 is coarse near 1 and fine near 0."""
-        return self.posterior.coverage > 0.5
+    def assemble(self, results: np.ndarray) -> Coverage:
+        return coverage_result(self, results)
 
-    def job(self, summarise: Summary) -> Job:
-        """Return the simulation of the coverage, or of its complement where `flipped`."""
-        posterior = self.posterior
-        flipped = self.flipped[posterior.pathogens.stratum]
-        a, b = posterior.covered.astype(np.float32), posterior.failed.astype(np.float32)
-        shapes = [np.where(flipped, b, a), np.where(flipped, a, b)]
-        return Job(wisca_model, posterior.pathogens.starts, posterior.isolates, shapes, summarise)
+    def simulation(self, summary: Summary, sampler: Sampler | None = None) -> Simulation:
+        return Simulation(sampler or self.posterior.sampler(), self.keys, self.options.simulations, summary)
 
-    def simulate(self, summarise: Summary, strata: np.ndarray | None = None) -> np.ndarray:
-        """Run `job` here."""
-        return self.job(summarise).run(self.simulation, strata)
+    def without_isolates(self) -> Self:
+        """Return what `assemble` needs, without the memory that grows with the isolates."""
+        return replace(self, counts=self.counts.without_isolates())
 
-    def without_isolates(self) -> "Analysis":
-        """Return what the tables need, without the memory that grows with the isolates."""
-        counted = replace(self.counted, strata=replace(self.strata, codes=np.empty(0, np.intp)))
-        drugs = dict.fromkeys(self.tally.results if self.tally else (), np.empty(0, np.int8))
-        return replace(self, counted=counted, tally=Tally(counted.pathogens, drugs), pool=None, overall=None)
 
-    def draws(self, strata: np.ndarray) -> np.ndarray:
-        """Return ``[strata, regimens, draws]``, NaN where there is no estimate."""
-        values = self.simulate(np.asarray, strata).astype(float)
-        np.subtract(1, values, out=values, where=self.flipped[strata, :, None])
-        values[self.posterior.withheld[strata]] = np.nan
-        return values
+def prepare(isolates: Any, options: WiscaOptions) -> PreparedCoverage:
+    find_devices(options.device)  # an unknown one is refused before any work
+    counts = count_isolates(isolates, options, RESERVED, options.progress)
+    return prepare_posterior(counts, choose_posterior(counts, options), options)
 
-    def find_regimen(self, text: Any) -> int:
-        """Return the place of a regimen, named as typed or by its agents in any spelling."""
-        if isinstance(text, str):
-            if text in self.regimens:
-                return list(self.regimens).index(text)
-            for place, agents in enumerate(self.regimens.values()):
-                if set(agents) == set(regimen_agents(text)):
-                    return place
-        listed = ", ".join(map(repr, self.regimens))
-        raise InputError(
-            f"{text!r} is not among this result's regimens: {listed}. Add it to the call of wisca."
+
+def prepare_from_counts(table: Any, given: PosteriorOptions) -> PreparedCoverage:
+    find_devices(given.device)
+    sheet, by = load_counts(table), given.by
+    if by is None and find_column(sheet.frame, "stratum") is not None:
+        by = "stratum"
+    counts = read_counts(sheet, by, given.calibrated, RESERVED)
+    options = WiscaOptions(regimens=list(counts.regimens), **vars(given))
+    return prepare_posterior(counts, choose_posterior(counts, options), options)
+
+
+def prepare_posterior(counts: Counts, posterior: Posterior, options: WiscaOptions) -> PreparedCoverage:
+    keys, notes = label_keys(options.seed, counts.strata.texts()), coverage_notes(posterior, counts.drugs)
+    context = context_of(counts, options, posterior.remarks, pooled=isinstance(posterior, PooledPosterior))
+    return PreparedCoverage(options, counts, posterior, keys, notes, context)
+
+
+def choose_posterior(counts: Counts, options: WiscaOptions) -> Posterior:
+    if options.simulations * len(counts.regimens) > _MOST_DRAWS:
+        raise InputError(f"simulations x regimens may be at most {_MOST_DRAWS:,}. Ask for fewer of either.")
+    if options.has_prior:
+        return posterior_with_prior(
+            counts, _prior_counts(counts, options), options.prior_weight, options.calibrated
         )
+    if options.pool and len(counts.strata.labels) > 1:
+        return pooled_posterior(counts, options)
+    posterior = conjugate_posterior(counts.pathogens, counts.outcomes, options.calibrated)
+    return replace(posterior, remarks=(note("remark_one_stratum"),)) if options.pool else posterior
 
-    def find_strata(self, labels: Iterable[Any] | None) -> np.ndarray:
-        """Return the places of the strata with these labels, in the table's order; all of them for None."""
-        if labels is None:
-            return np.arange(len(self.strata.labels))
-        places = {name: place for place, name in enumerate(self.strata.names())}
-        listed = labels if pd.api.types.is_list_like(labels) else [labels]
-        parts = (each if isinstance(each, tuple | list) else [each] for each in listed)
-        texts = [", ".join(map(label_text, each)) for each in parts]
-        if unknown := [text for text in texts or [""] if text not in places]:
-            raise InputError(f"There is no stratum {unknown[0]!r}.{suggest(unknown[0], places)}")
-        return np.unique([places[text] for text in texts])
+
+def _prior_counts(counts: Counts, options: WiscaOptions) -> Counts:
+    if isinstance(options.prior, Coverage):
+        earlier = options.prior._prepared
+        for name in ("method", "combine_si", "only_all_tested"):
+            if getattr(earlier.options, name) != getattr(options, name):
+                raise InputError("The prior was computed with another method, combine_si or only_all_tested.")
+        return earlier.counts
+    sheet = load_counts(options.prior)
+    by = [name for name in counts.strata.labels if find_column(sheet.frame, name) is not None]
+    return read_counts(sheet, by, options.calibrated)
+
+
+def model_arguments(isolates: Any, regimens: Any, *, by: Any = None, **options: Any) -> dict[str, Any]:
+    """Return the keyword arguments of `conjugate_model` or, with ``by`` and one regimen, of `pooled_model`.
+
+    The isolates are counted as by `wisca`, whose ``method``, ``combine_si`` and ``only_all_tested`` this
+    takes. Organisms are in alphabetical order, and strata in that of its table.
+
+    Examples
+    --------
+    >>> import amrjax
+    >>> model_arguments(amrjax.example_isolates(), "AMC", by="ward")["isolates"].sum(axis=1).shape
+    (3,)
+    """
+    checked = CountingOptions(regimens=regimens, by=by, **options)
+    counts = count_isolates(isolates, checked, (), None)
+    if by is not None:
+        return pooled_model_arguments(counts, checked)
+    outcomes = counts.outcomes
+    alpha, prior_size = prior_sizes(counts.pathogens, outcomes, checked.calibrated)
+    return {
+        "isolates": counts.pathogens.n,
+        "tested": outcomes.covered + outcomes.failed,
+        "covered": outcomes.covered,
+        "expected_resistant": outcomes.expected_resistant,
+        "alpha": alpha,
+        "prior_size": prior_size,
+    }

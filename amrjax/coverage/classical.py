@@ -1,6 +1,5 @@
 """`antibiogram`: the classical table of susceptibility by species."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from amrjax import options, report
-from amrjax.coverage.analysis import context_of
-from amrjax.coverage.evidence import Evidence
-from amrjax.coverage.interval import Interval
-from amrjax.coverage.notes import MARKED, selective_note
-from amrjax.coverage.outcomes import Rules
-from amrjax.coverage.posterior import WITHHELD
-from amrjax.coverage.printed import Printed
-from amrjax.coverage.regimens import count_regimens
-from amrjax.report import Page, Printable
+from amrjax import report
+from amrjax.coverage.counts.counting import Counts, OutcomeCounts, count_isolates
+from amrjax.coverage.notes import NOTABLE, CellNotes, cascade_notes, context_of
+from amrjax.coverage.options import AntibiogramOptions
+from amrjax.coverage.posterior.base import WITHHELD
+from amrjax.coverage.simulate.summaries import interval_ends
+from amrjax.options import takes
+from amrjax.report import Page, Printable, Printed, note
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,29 +48,18 @@ class Antibiogram(Printable):
         return Printed("Antibiogram", self.table, "susceptible", self._context)._page(rows)
 
 
-def antibiogram(
-    isolates: Any,
-    regimens: str | Iterable[str],
-    *,
-    by: Any = None,
-    minimum: int = 30,
-    conf_interval: float = 0.95,
-    interval_side: str = "two-sided",
-    combine_si: bool = True,
-    method: str = "calibrated",
-    only_all_tested: bool = False,
-) -> Antibiogram:
+@takes(AntibiogramOptions)
+def antibiogram(isolates: Any, regimens: Any, **options: Any) -> Antibiogram:
     """Tabulate susceptibility by organism, with Clopper-Pearson intervals. It counts as `wisca` does.
+
+    The default method applies expected resistance and inference rules, and allows for agents that were not
+    tested. The published one gives the plain share of the isolates whose outcome is known.
 
     Parameters
     ----------
-    isolates, regimens, by, conf_interval, interval_side, combine_si, only_all_tested
+    isolates, regimens
         As for `wisca`.
-    minimum : int
-        The fewest tested isolates that get an estimate.
-    method : {"calibrated", "published"}
-        The default applies expected resistance and inference rules, and allows for agents that were not
-        tested. ``"published"`` is the plain share of the isolates whose outcome is known.
+    {options}
 
     Returns
     -------
@@ -86,54 +72,67 @@ def antibiogram(
     >>> table.loc[0, ["organism", "regimen"]].tolist()
     ['Escherichia coli', 'AMC']
     """
-    rules, interval = Rules.of(method, combine_si, only_all_tested), Interval.of(conf_interval, interval_side)
-    minimum = check_minimum(minimum)
-    counted, tally, changes = count_regimens(isolates, regimens, by, rules, _RESERVED, None)
-    pathogens, width = counted.pathogens, len(counted.regimens)
-    order = np.lexsort([-pathogens.n, pathogens.stratum])
-    pathogen, regimen = np.repeat(order, width), np.tile(np.arange(width), len(order))
-    evidence, n = counted.evidence.at(pathogen, regimen), pathogens.n[pathogen]
-
-    covered, failed = evidence.covered.clip(0), evidence.failed.clip(0)
-    enough = (evidence.n_tested >= max(minimum, 1)) & (covered + failed > 0)
-    withheld = enough & (evidence.blind > WITHHELD * n)
-    shown = enough & ~withheld
-    figures = np.full((3, len(n)), np.nan)
-    figures[:, shown] = _clopper_pearson(covered[shown], failed[shown], interval)
-    columns = {
-        "organism": pd.Index(pathogens.names).take(pathogens.organism[pathogen]),
-        "regimen": pd.Index(list(counted.regimens)).take(regimen),
-        **dict(zip(("susceptible", "lower", "upper"), figures, strict=True)),
-        "n": n,
-        "n_tested": evidence.n_tested.astype(np.int64),
-        "n_susceptible": evidence.n_covered.astype(np.int64),
-        "note": _notes(evidence, n, enough, withheld, list(tally.results)),
-    }
-    table = counted.strata.beside(pathogens.stratum[pathogen], columns)
-    return Antibiogram(table, context_of(counted.regimens, interval, rules, changes, minimum=minimum))
+    return prepare(isolates, AntibiogramOptions(regimens=regimens, **options)).assemble()
 
 
-def check_minimum(minimum: object) -> int:
-    """Return ``minimum`` if it can be the fewest tested isolates that get an estimate."""
-    return options.whole_number("minimum", minimum, 0, 10**9)
+@dataclass(frozen=True)
+class PreparedAntibiogram:
+    """Counts. The intervals have a closed form, so there are no units to run."""
+
+    options: AntibiogramOptions
+    counts: Counts
+
+    @property
+    def n_strata(self) -> int:
+        return len(self.counts.strata.labels)
+
+    def assemble(self) -> Antibiogram:
+        counts, options, pathogens = self.counts, self.options, self.counts.pathogens
+        order, width = np.lexsort([-pathogens.n, pathogens.stratum]), len(counts.regimens)
+        pathogen, regimen = np.repeat(order, width), np.tile(np.arange(width), len(order))
+        outcomes, n = OutcomeCounts(*(x[pathogen, regimen] for x in counts.outcomes)), pathogens.n[pathogen]
+
+        covered, failed = outcomes.covered.clip(0), outcomes.failed.clip(0)
+        enough = (outcomes.n_tested >= max(options.minimum, 1)) & (covered + failed > 0)
+        withheld = enough & (outcomes.no_result > WITHHELD * n)
+        shown = enough & ~withheld
+        susceptible, lower, upper = figures = np.full((3, len(n)), np.nan)
+        figures[:, shown] = _clopper_pearson(covered[shown], failed[shown], options)
+
+        # Rows without enough tested have no estimate to warn of.
+        notes, context = CellNotes(len(n)), context_of(counts, options, minimum=options.minimum)
+        notes.add(withheld, note("note_withheld"))
+        notes.add(outcomes.expected_resistant, note("note_expected_resistance"))
+        notes.add(enough & (outcomes.undetermined >= NOTABLE * n), note("note_partly_unknown"))
+        selective = (
+            enough & (outcomes.cascade[:, 0] >= 0) & (outcomes.n_tested < n) & ~outcomes.expected_resistant
+        )
+        notes.add(selective, cascade_notes(outcomes.cascade[selective], counts.drugs))
+        columns = {
+            "organism": pathogens.named(pathogen),
+            "regimen": pd.Index(list(counts.regimens)).take(regimen),
+            "susceptible": susceptible,
+            "lower": lower,
+            "upper": upper,
+            "n": n,
+            "n_tested": outcomes.n_tested.astype(np.int64),
+            "n_susceptible": outcomes.n_covered.astype(np.int64),
+            "note": notes.column(context),
+        }
+        return Antibiogram(counts.strata.beside(pathogens.stratum[pathogen], columns), context)
 
 
-def _clopper_pearson(covered: np.ndarray, failed: np.ndarray, interval: Interval) -> tuple[np.ndarray, ...]:
+def prepare(isolates: Any, options: AntibiogramOptions) -> PreparedAntibiogram:
+    return PreparedAntibiogram(options, count_isolates(isolates, options, _RESERVED, None).without_isolates())
+
+
+def _clopper_pearson(
+    covered: np.ndarray, failed: np.ndarray, options: AntibiogramOptions
+) -> list[np.ndarray]:
     """Return the share covered, and the ends of its exact interval."""
-    lower = np.where(covered > 0, betaincinv(covered, failed + 1, interval.tail), 0)
-    upper = np.where(failed > 0, betaincinv(covered + 1, failed, 1 - interval.tail), 1)
-    return covered / (covered + failed), *interval.ends(np.stack([lower, upper], axis=-1), 0, 1)
-
-
-def _notes(
-    evidence: Evidence, n: np.ndarray, enough: np.ndarray, withheld: np.ndarray, drugs: list[str]
-) -> pd.Series:
-    """Say what weakens each row. Those without ``enough`` tested have no estimate to warn of."""
-    notes = np.full(len(n), "", object)
-    notes[withheld] = "No estimate."
-    notes[evidence.resisted] += " Expected resistance."
-    notes[enough & (evidence.unresolved >= MARKED * n)] += " Outcome unknown in a tenth of isolates or more."
-    chosen = enough & (evidence.selective[:, 0] >= 0) & (evidence.n_tested < n) & ~evidence.resisted
-    sentences = [" " + selective_note(pair, drugs) for pair in evidence.selective[chosen]]
-    notes[chosen] += np.array(sentences, object)
-    return pd.Series(notes).str.strip()
+    lower = np.where(covered > 0, betaincinv(covered, failed + 1, options.tail), 0)
+    upper = np.where(failed > 0, betaincinv(covered + 1, failed, 1 - options.tail), 1)
+    return [
+        covered / (covered + failed),
+        *interval_ends(np.stack([lower, upper], -1), options.interval_side, 0, 1),
+    ]

@@ -1,29 +1,34 @@
 """Two regimens compared on the same isolates."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from amrjax import options, report
-from amrjax.coverage import differences
-from amrjax.coverage.analysis import Analysis
-from amrjax.coverage.draws import Draws, share
-from amrjax.coverage.interval import Interval
-from amrjax.coverage.job import Job
-from amrjax.coverage.model import difference_model
-from amrjax.coverage.printed import Printed
-from amrjax.coverage.slab import Regimen
-from amrjax.coverage.tally import Tally
+from amrjax import report
+from amrjax.coverage.counts.rules import Regimen
+from amrjax.coverage.notes import CellNotes
+from amrjax.coverage.options import ComparisonOptions
+from amrjax.coverage.posterior import differences
+from amrjax.coverage.posterior.conjugate import BetaPosterior
+from amrjax.coverage.posterior.pooled import PooledPosterior
+from amrjax.coverage.simulate.blocks import Blocks
+from amrjax.coverage.simulate.kernels import difference_model
+from amrjax.coverage.simulate.simulation import Simulation
+from amrjax.coverage.simulate.summaries import interval_ends, summarise
 from amrjax.errors import InputError
+from amrjax.isolates.regimens import regimen_agents
+from amrjax.report import Printed, note
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from amrjax.coverage.analysis import PreparedCoverage
+
 _MOST_AGENTS = 8
-_FIGURES = ("difference", "lower", "upper", "p_better", "p_noninferior")
-_UNPAIRED = "Not paired: counts do not say which isolates both regimens cover, so the interval is wider."
+_COLUMNS = {"first", "second", "difference", "lower", "upper", "p_better", "p_noninferior", "note"}
 _NOTICEABLE = 1e-9  # a smaller difference is no infection at all
 
 
@@ -47,90 +52,104 @@ class Comparison(pd.DataFrame):
         return report.plot_comparison(table, self._context, margin=self._margin, language=language)
 
     def _intact(self) -> "Comparison":
-        if "_context" not in vars(self) or not {"first", "second", "note", *_FIGURES} <= set(self.columns):
+        if "_context" not in vars(self) or not _COLUMNS.issubset(self.columns):
             raise InputError("Use the comparison as compare() returned it, or a selection of its rows.")
         return self
 
 
 @dataclass(frozen=True)
-class _Summary:
-    """Of each stratum's draws: the interval's tails, and the two probabilities."""
+class PreparedComparison:
+    coverage: "PreparedCoverage"
+    options: ComparisonOptions
+    columns: list[int]  # of the two regimens
+    paired: bool
+    difference: np.ndarray  # [strata]: the exact mean
+    units: Simulation
 
-    interval: Interval
-    margin: float
+    @property
+    def n_strata(self) -> int:
+        return self.coverage.n_strata
 
-    def __call__(self, draws: Draws) -> np.ndarray:
-        chances = np.stack([share(draws, low) for low in (_NOTICEABLE, -self.margin - _NOTICEABLE)], axis=-1)
-        return np.concatenate([self.interval.both_tails(draws), chances], axis=-1)
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """The work of `Coverage.compare`, before and after its simulation."""
-
-    places: list[int]  # of the two regimens
-    shapes: np.ndarray  # [3, pathogens]: gained, lost and the same
-    margin: float
-    remarks: list[str]
-
-    @classmethod
-    def of(cls, analysis: Analysis, first: Any, second: Any, margin: float) -> "Contrast":
-        margin = options.proportion("margin", margin, closed=True)
-        places = [analysis.find_regimen(text) for text in (first, second)]
-        a, b = (list(analysis.regimens.values())[place] for place in places)
-        if set(a) == set(b):
-            raise InputError(f"{first!r} and {second!r} are the same regimen.")
-        if (agents := len({*a, *b})) > _MOST_AGENTS:
-            raise InputError(
-                f"Two regimens compared may have {_MOST_AGENTS} agents between them, not {agents}."
-            )
-        if analysis.tally is None or analysis.has_prior:
-            return cls(places, differences.unpaired(analysis.posterior, places, a, b), margin, [_UNPAIRED])
-        return cls(places, _paired(analysis, analysis.tally, places, a, b), margin, [])
-
-    def job(self, analysis: Analysis) -> Job:
-        posterior, summary = analysis.posterior, _Summary(analysis.interval, self.margin)
-        shapes = list(self.shapes[..., None])
-        return Job(difference_model, posterior.pathogens.starts, posterior.isolates, shapes, summary)
-
-    def table(self, analysis: Analysis, coverage: pd.DataFrame, found: np.ndarray) -> Comparison:
-        """Return the comparison, from the table of ``coverage`` and what `job` has ``found``."""
-        names = [list(analysis.regimens)[place] for place in self.places]
-        notes = coverage["note"].to_numpy().reshape(-1, len(analysis.regimens))[:, self.places]
-        figures = _figures(analysis, self.shapes, found[:, 0])
-        figures[:, analysis.posterior.withheld[:, self.places].any(axis=1)] = np.nan
-        columns = {
-            **dict(zip(("first", "second"), names, strict=True)),
-            **dict(zip(_FIGURES, figures, strict=True)),
-            "note": [" ".join([*_attributed(names, pair), *self.remarks]) for pair in notes],
+    def assemble(self, results: np.ndarray) -> Comparison:
+        coverage, regimens = self.coverage, list(self.coverage.counts.regimens)
+        lower, upper = interval_ends(results[:, 0, :2], coverage.options.interval_side, -1, 1)
+        p_better, p_noninferior = results[:, 0, 2:].T
+        figures = {
+            "difference": self.difference,
+            "lower": lower,
+            "upper": upper,
+            "p_better": p_better,
+            "p_noninferior": p_noninferior,
         }
-        table = Comparison(analysis.strata.beside(np.arange(len(notes)), columns))
-        table._context, table._margin = analysis.context, self.margin
+        withheld = coverage.posterior.withheld[:, self.columns].any(axis=1)
+        columns = {
+            "first": regimens[self.columns[0]],
+            "second": regimens[self.columns[1]],
+            # Rounding clears the trace that classes which cannot occur leave, and adding zero its sign.
+            **{name: np.where(withheld, np.nan, values.round(9) + 0.0) for name, values in figures.items()},
+            "note": self._notes(regimens).column(coverage.context),
+        }
+        table = Comparison(coverage.counts.strata.beside(np.arange(self.n_strata), columns))
+        table._context, table._margin = coverage.context, self.options.margin
         return table
 
+    def _notes(self, regimens: list[str]) -> CellNotes:
+        """Return both regimens' notes, each under its name."""
+        notes = CellNotes(self.n_strata)
+        for stratum in range(self.n_strata):
+            for column in self.columns:
+                for inherited in self.coverage.notes.by_row.get(stratum * len(regimens) + column, ()):
+                    notes.by_row[stratum] += (
+                        note("note_of_regimen", regimen=regimens[column], note=inherited),
+                    )
+        notes.add(np.full(self.n_strata, not self.paired), note("note_not_paired"))
+        return notes
 
-def _paired(analysis: Analysis, tally: Tally, places: list[int], a: Regimen, b: Regimen) -> np.ndarray:
-    """Return each stratum's own shapes or, under pooling, the pooled ones of those that are alike."""
-    alone = differences.paired(tally, a, b, analysis.rules, analysis.simulation.progress)
-    pool, outlying = analysis.pool, analysis.posterior.outlying
-    if pool is None or analysis.overall is None or outlying is None:
-        return alone
-    shapes, unlike = differences.pooled(pool, analysis.overall, a, b)
-    apart = (unlike | outlying[:, places].any(axis=1))[pool.own.stratum]
-    shapes[:, pool.old[apart]] = alone[:, apart]
-    return shapes
 
+def prepare_comparison(
+    coverage: "PreparedCoverage", first: Any, second: Any, options: ComparisonOptions
+) -> PreparedComparison:
+    posterior, regimens, isolates = coverage.posterior, coverage.counts.regimens, coverage.counts.isolates
+    if not isinstance(posterior, BetaPosterior):
+        raise TypeError(f"A {type(posterior).__name__} has no comparison of regimens.")
+    columns = [_find_regimen(regimens, text) for text in (first, second)]
+    a, b = (list(regimens.values())[column] for column in columns)
+    if set(a) == set(b):
+        raise InputError(f"{first!r} and {second!r} are the same regimen.")
+    if (agents := len({*a, *b})) > _MOST_AGENTS:
+        raise InputError(f"Two regimens compared may have {_MOST_AGENTS} agents between them, not {agents}.")
 
-def _figures(analysis: Analysis, shapes: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """Return `_FIGURES` as ``[5, strata]``. The difference is exact, and the rest were simulated."""
-    posterior = analysis.posterior
+    if coverage.options.has_prior:
+        isolates = None  # the prior's counts cannot be paired
+    if isolates is None:
+        shapes = differences.unpaired(posterior, columns, a, b)
+    elif isinstance(posterior, PooledPosterior):
+        shapes = differences.pooled(posterior, columns, isolates, a, b, coverage.options)
+    else:
+        shapes = differences.paired(isolates, a, b, coverage.options)
     pathogens, (gained, lost, _) = posterior.pathogens, shapes
-    mean = pathogens.per_stratum(posterior.incidence[:, 0] * (gained - lost) / shapes.sum(axis=0))
-    figures = np.stack([mean, *analysis.interval.ends(found[:, :2], -1, 1), *found[:, 2:].T])
-    # Rounding clears the trace that classes which cannot occur leave, and adding zero its sign.
-    return figures.round(9) + 0.0
+    difference = pathogens.per_stratum(posterior.mean.incidence * (gained - lost) / shapes.sum(axis=0))
+
+    complement = np.zeros((coverage.n_strata, 1), bool)
+    sampler = Blocks(
+        difference_model, pathogens.starts, posterior.concentration, [*shapes[..., None]], complement
+    )
+    thresholds = _NOTICEABLE, -options.margin - _NOTICEABLE
+    units = coverage.simulation(
+        partial(summarise, tail=coverage.options.tail, thresholds=thresholds), sampler
+    )
+    return PreparedComparison(
+        coverage.without_isolates(), options, columns, isolates is not None, difference, units
+    )
 
 
-def _attributed(names: list[str], notes: np.ndarray) -> list[str]:
-    """Follow each regimen's note with its name."""
-    return [f"{note.removesuffix('.')} [{name}]." for name, note in zip(names, notes, strict=True) if note]
+def _find_regimen(regimens: dict[str, Regimen], text: Any) -> int:
+    """Return the index of a regimen, named as typed or by its agents in any spelling."""
+    if isinstance(text, str):
+        if text in regimens:
+            return list(regimens).index(text)
+        for index, agents in enumerate(regimens.values()):
+            if set(agents) == set(regimen_agents(text)):
+                return index
+    listed = ", ".join(map(repr, regimens))
+    raise InputError(f"{text!r} is not among this result's regimens: {listed}. Add it to the call of wisca.")

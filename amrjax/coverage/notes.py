@@ -1,65 +1,103 @@
-"""What a reader must know before trusting a stratum's estimate."""
+"""What a reader must know before trusting an estimate. The translations table has each note's words."""
 
+from collections import defaultdict
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from amrjax.coverage.posterior import Posterior
-from amrjax.coverage.tally import Pathogens
-from amrjax.reference import drug_name
+from amrjax.coverage.counts.counting import Counts
+from amrjax.coverage.counts.pathogens import Pathogens
+from amrjax.coverage.options import CountingOptions
+from amrjax.coverage.posterior.base import Posterior
+from amrjax.report import Context, Decimal, Drug, Note, note
 
-MARKED = 0.1  # from this share of a stratum, missing evidence is pointed out
+NOTABLE = 0.1  # from this share of the isolates, missing results are pointed out
+_NEGLIGIBLE = 0.005
 _MOST_NAMES = 10
 
 
-def write_notes(posterior: Posterior, untested_share: np.ndarray, drugs: list[str]) -> np.ndarray:
-    """Return ``[strata, regimens]`` of text, empty where there is nothing to say."""
-    pathogens, evidence = posterior.pathogens, posterior.evidence
-    notes = np.full(untested_share.shape, "", object)
-    notes[posterior.withheld] = "No estimate. "
-    size = pathogens.per_stratum(pathogens.n)[:, None]
-    never = evidence.untested * pathogens.n[:, None]
-    never_share, open_share = (
-        pathogens.per_stratum(counts) / size for counts in (never, evidence.unresolved)
+class CellNotes:
+    """The notes of a table's rows, gathered kind by kind. Most rows have none."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows, self.by_row = rows, defaultdict[int, tuple[Note, ...]](tuple)
+
+    def add(self, where: np.ndarray, notes: Note | list[Note]) -> None:
+        """Give the rows ``where`` a mask holds one note, or a note each."""
+        rows = np.flatnonzero(where).tolist()
+        for row, added in zip(rows, notes if isinstance(notes, list) else [notes] * len(rows), strict=True):
+            self.by_row[row] += (added,)
+
+    def column(self, context: Context) -> np.ndarray:
+        """Return the English ``note`` column. The ``context`` keeps what is behind it."""
+        texts = np.full(self.rows, "", object)
+        texts[list(self.by_row)] = context.notes.record(self.by_row.values())
+        return texts
+
+
+def context_of(
+    counts: Counts, options: CountingOptions, remarks: tuple[Note, ...] = (), **more: Any
+) -> Context:
+    """Return how a table was computed."""
+    changes = []
+    for term, by_drug in (("remark_inferred", counts.inferred), ("remark_overridden", counts.overridden)):
+        if by_drug:
+            changes.append(
+                note(term, results=tuple(note("results_of", n=n, drug=d) for d, n in by_drug.items()))
+            )
+    return Context(
+        regimens=counts.regimens,
+        mass=options.conf_interval,
+        side=options.interval_side,
+        method=options.method,
+        combine_si=options.combine_si,
+        only_all_tested=options.only_all_tested,
+        by=list(counts.strata.labels),
+        remarks=(*changes, *remarks),
+        **more,
     )
-    unknown = (never_share + open_share >= MARKED) | posterior.withheld
-    for counts, share, marked, text in (
-        (never, never_share, unknown | (untested_share >= MARKED), "Never tested"),
-        (evidence.unresolved, open_share, unknown, "Outcome unknown, with no like isolate tested in full"),
+
+
+def coverage_notes(posterior: Posterior, drugs: tuple[str, ...]) -> CellNotes:
+    """Return the notes of each stratum and regimen."""
+    pathogens, outcomes, notes = posterior.pathogens, posterior.outcomes, CellNotes(posterior.withheld.size)
+    notes.add(posterior.withheld, note("note_withheld"))
+    size = pathogens.per_stratum(pathogens.n)[:, None]
+    never_tested = outcomes.never_tested * pathogens.n[:, None]
+    never_share = pathogens.per_stratum(never_tested) / size
+    undetermined_share = pathogens.per_stratum(outcomes.undetermined) / size
+    much_unknown = (never_share + undetermined_share >= NOTABLE) | posterior.withheld
+    much_untested = posterior.untested_share >= NOTABLE
+    for term, counts, share, notable in (
+        ("note_untested", never_tested, never_share, much_unknown | much_untested),
+        ("note_unknown", outcomes.undetermined, undetermined_share, much_unknown),
     ):
-        marked = marked & (share >= 0.005)
-        parts = zip(
-            share[marked].tolist(), _names(pathogens, counts * marked[pathogens.stratum]), strict=True
-        )
-        notes[marked] += np.array(
-            [f"{text} ({part:.0%} of isolates): {who}. " for part, who in parts], object
-        )
-    notes[(untested_share >= MARKED) & (never_share < 0.005)] += "Never tested: pathogens of the prior. "
-    selective = np.maximum.reduceat(evidence.selective, pathogens.starts[:-1], axis=0)
-    chosen = selective[..., 0] >= 0
-    notes[chosen] += np.array([selective_note(pair, drugs) + " " for pair in selective[chosen]], object)
-    if posterior.outlying is not None:
-        notes[posterior.outlying] += "Not pooled: susceptibility is too unlike that of the other strata. "
-    written = notes != ""
-    notes[written] = [note.rstrip() for note in notes[written]]
+        where = notable & (share >= _NEGLIGIBLE)
+        pairs = zip(share[where].tolist(), _names(pathogens, counts * where[pathogens.stratum]), strict=True)
+        notes.add(where, [note(term, share=Decimal(part, ".0%"), organisms=names) for part, names in pairs])
+    notes.add(much_untested & (never_share < _NEGLIGIBLE), note("note_untested_prior"))
+    cascade = np.maximum.reduceat(outcomes.cascade, pathogens.starts[:-1], axis=0)
+    notes.add(cascade[..., 0] >= 0, cascade_notes(cascade[cascade[..., 0] >= 0], drugs))
+    for term, where in posterior.flags().items():
+        notes.add(where, note(term))
     return notes
 
 
-def selective_note(places: np.ndarray, drugs: list[str]) -> str:
-    agent, trigger = (drug_name(drugs[place]) for place in places)
-    return f"Selective testing: whether {agent} was tested depends on the result for {trigger}."
+def cascade_notes(pairs: np.ndarray, drugs: tuple[str, ...]) -> list[Note]:
+    return [note("note_selective", agent=Drug(drugs[a]), trigger=Drug(drugs[b])) for a, b in pairs.tolist()]
 
 
-def _names(pathogens: Pathogens, counts: np.ndarray) -> list[str]:
+def _names(pathogens: Pathogens, counts: np.ndarray) -> list[str | Note]:
     """List the pathogens with a count, largest first, for each stratum and regimen that has any."""
     pathogen, regimen = np.nonzero(counts)
-    place = pathogens.stratum[pathogen] * counts.shape[1] + regimen
-    order = np.lexsort([-counts[pathogen, regimen], place])
+    row = pathogens.stratum[pathogen] * counts.shape[1] + regimen
+    order = np.lexsort([-counts[pathogen, regimen], row])
     names = np.array(pathogens.names, object)[pathogens.organism[pathogen[order]]].tolist()
-    starts = np.flatnonzero(np.diff(place[order], prepend=-1, append=-1)).tolist()
-    return [
-        ", ".join(names[first:last])
-        if last - first <= _MOST_NAMES + 1
-        else f"{', '.join(names[first : first + _MOST_NAMES])} and {last - first - _MOST_NAMES} rarer ones"
-        for first, last in pairwise(starts)
-    ]
+    lists: list[str | Note] = []
+    for first, last in pairwise(np.flatnonzero(np.diff(row[order], prepend=-1, append=-1)).tolist()):
+        if (rarer := last - first - _MOST_NAMES) > 1:
+            lists.append(note("and_rarer", organisms=", ".join(names[first : last - rarer]), n=rarer))
+        else:
+            lists.append(", ".join(names[first:last]))
+    return lists

@@ -2,54 +2,61 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from amrjax import options, report
-from amrjax.coverage.analysis import Analysis
-from amrjax.coverage.comparison import Comparison, Contrast
-from amrjax.coverage.draws import share
-from amrjax.coverage.notes import write_notes
-from amrjax.coverage.printed import Printed
-from amrjax.coverage.slab import Regimen
-from amrjax.errors import InputError
-from amrjax.report import Page, Printable
+from amrjax import report
+from amrjax.coverage.comparison import Comparison, prepare_comparison
+from amrjax.coverage.counts.rules import Regimen
+from amrjax.coverage.options import PLOTS, ComparisonOptions
+from amrjax.coverage.simulate.summaries import all_draws, interval_ends, summarise
+from amrjax.errors import InputError, suggest
+from amrjax.isolates.strata import label_text
+from amrjax.options import choice, proportion, takes
+from amrjax.report import Page, Printable, Printed, note
+from amrjax.runtime.units import complete, run
 
 if TYPE_CHECKING:
     import xarray
     from matplotlib.figure import Figure
+
+    from amrjax.coverage.analysis import PreparedCoverage
 
 RESERVED = (
     *("regimen", "coverage", "lower", "upper", "n", "n_tested", "untested_share", "note", "draw", "p_target"),
     *("n_covered", "incidence", "susceptibility", "uncovered_share", "expected_resistant"),
     *("first", "second", "difference", "p_better", "p_noninferior"),
 )
-PLOTS = ("coverage", "overview", "density", "pathogens", "uncovered")
 _MOST_DRAWS_KEPT = 500_000_000
 
 
-def _coverage_table(analysis: Analysis, tails: np.ndarray) -> pd.DataFrame:
-    """Return a row per stratum and regimen."""
-    posterior, interval = analysis.posterior, analysis.interval
-    pathogens, evidence = posterior.pathogens, posterior.evidence
-    lower, upper = interval.ends(np.where(analysis.flipped[..., None], 1 - tails[..., ::-1], tails), 0, 1)
-    estimates = {"coverage": posterior.coverage, "lower": lower, "upper": upper}
-    untested_share = pathogens.per_stratum(posterior.incidence * evidence.untested)
+def coverage_result(prepared: "PreparedCoverage", tails: np.ndarray) -> "Coverage":
+    """Assemble the result from the simulated ``tails`` of each stratum and regimen."""
+    counts, posterior, pathogens = prepared.counts, prepared.posterior, prepared.posterior.pathogens
+    lower, upper = interval_ends(tails, prepared.options.interval_side, 0, 1)
+    estimates = {"coverage": posterior.mean.coverage, "lower": lower, "upper": upper}
     stratum, regimen = np.indices(lower.shape).reshape(2, -1)
     columns = {
-        "regimen": pd.Index(list(analysis.regimens)).take(regimen),
-        **{name: np.where(posterior.withheld, np.nan, each).ravel() for name, each in estimates.items()},
+        "regimen": pd.Index(list(counts.regimens)).take(regimen),
+        **{name: np.where(posterior.withheld, np.nan, values).ravel() for name, values in estimates.items()},
         "n": pathogens.per_stratum(pathogens.n)[stratum],
-        "n_tested": pathogens.per_stratum(evidence.n_tested.astype(np.int64)).ravel(),
-        "untested_share": untested_share.ravel(),
-        "note": write_notes(
-            posterior, untested_share, list(analysis.tally.results if analysis.tally else ())
-        ).ravel(),
+        "n_tested": pathogens.per_stratum(posterior.outcomes.n_tested.astype(np.int64)).ravel(),
+        "untested_share": posterior.untested_share.ravel(),
+        "note": prepared.notes.column(prepared.context),
     }
-    return analysis.strata.beside(stratum, columns)
+    table, heterogeneity = counts.strata.beside(stratum, columns), getattr(posterior, "heterogeneity", None)
+    return Coverage(
+        table.copy(),
+        dict(counts.regimens),
+        counts.inferred,
+        counts.overridden,
+        heterogeneity,
+        prepared,
+        table,
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,19 +83,8 @@ class Coverage(Printable):
     inferred: dict[str, int]
     overridden: dict[str, int]
     heterogeneity: pd.DataFrame | None
-    _analysis: Analysis
+    _prepared: "PreparedCoverage"
     _table: pd.DataFrame  # the methods' own, which no edit of `table` reaches
-
-    @classmethod
-    def of(cls, analysis: Analysis, tails: np.ndarray) -> "Coverage":
-        """Assemble the result from the simulated ``both_tails`` of the analysis's interval."""
-        table, changes = _coverage_table(analysis, tails), analysis.changes
-        counts = changes.inferred, changes.overridden
-        return cls(table.copy(), dict(analysis.regimens), *counts, analysis.heterogeneity, analysis, table)
-
-    @property
-    def _notes(self) -> np.ndarray:
-        return self._table["note"].to_numpy().reshape(-1, len(self.regimens))
 
     @cached_property
     def pathogens(self) -> pd.DataFrame:
@@ -96,28 +92,29 @@ class Coverage(Printable):
 
         ``uncovered_share`` is the organism's part in what the regimen does not cover.
         """
-        posterior = self._analysis.posterior
-        pathogens, evidence = posterior.pathogens, posterior.evidence
-        susceptibility = posterior.susceptibility
-        pathogen, regimen = np.indices(susceptibility.shape).reshape(2, -1)
+        posterior, mean = self._prepared.posterior, self._prepared.posterior.mean
+        pathogens, outcomes = posterior.pathogens, posterior.outcomes
+        pathogen, regimen = np.indices(mean.susceptibility.shape).reshape(2, -1)
         order = np.lexsort([-pathogens.n[pathogen], regimen, pathogens.stratum[pathogen]])
-        at = pathogen[order], regimen[order]
-        uncovered = posterior.incidence * (1 - susceptibility) / (1 - posterior.coverage)[pathogens.stratum]
+        cells = pathogen, regimen = pathogen[order], regimen[order]
+        uncovered = (
+            mean.incidence[:, None] * (1 - mean.susceptibility) / (1 - mean.coverage)[pathogens.stratum]
+        )
+        notes = [(), (note("note_organism_unknown"),), (note("note_organism_untested"),)]
+        note_index = np.select([outcomes.never_tested, outcomes.undetermined > 0], [2, 1])
         columns = {
-            "regimen": pd.Index(list(self.regimens)).take(at[1]),
-            "organism": pd.Index(pathogens.names).take(pathogens.organism[at[0]]),
-            "n": pathogens.n[at[0]],
-            "n_tested": evidence.n_tested[at].astype(np.int64),
-            "n_covered": evidence.n_covered[at].astype(np.int64),
-            "expected_resistant": evidence.resisted[at],
-            "incidence": posterior.incidence[at[0], 0],
-            "susceptibility": susceptibility[at],
-            "uncovered_share": np.where(posterior.withheld[pathogens.stratum], np.nan, uncovered)[at],
-            "note": pd.Index(["", "Partly unknown.", "Never tested."]).take(
-                np.where(evidence.untested, 2, evidence.unresolved > 0)[at]
-            ),
+            "regimen": pd.Index(list(self.regimens)).take(regimen),
+            "organism": pathogens.named(pathogen),
+            "n": pathogens.n[pathogen],
+            "n_tested": outcomes.n_tested[cells].astype(np.int64),
+            "n_covered": outcomes.n_covered[cells].astype(np.int64),
+            "expected_resistant": outcomes.expected_resistant[cells],
+            "incidence": mean.incidence[pathogen],
+            "susceptibility": mean.susceptibility[cells],
+            "uncovered_share": np.where(posterior.withheld[pathogens.stratum], np.nan, uncovered)[cells],
+            "note": pd.Index(self._prepared.context.notes.record(notes)).take(note_index[cells]),
         }
-        return self._analysis.strata.beside(pathogens.stratum[at[0]], columns)
+        return self._prepared.counts.strata.beside(pathogens.stratum[pathogen], columns)
 
     def draws(self, *, strata: Iterable[Any] | None = None) -> "xarray.DataArray":
         """Return the draws behind the intervals, as ``(stratum, regimen, draw)``, for some strata or all.
@@ -133,34 +130,52 @@ class Coverage(Printable):
         """
         import xarray
 
-        analysis = self._analysis
-        places, names = analysis.find_strata(strata), analysis.strata.names()
-        if (count := len(places) * len(self.regimens) * analysis.simulation.simulations) > _MOST_DRAWS_KEPT:
+        every, chosen = self._prepared.counts.strata, self._find_strata(strata)
+        if (
+            count := len(chosen) * len(self.regimens) * self._prepared.options.simulations
+        ) > _MOST_DRAWS_KEPT:
             raise InputError(
                 f"draws() returns up to {_MOST_DRAWS_KEPT:,} draws, not {count:,}. Choose with strata=."
             )
         coordinates = {
-            "stratum": [names[place] for place in places],
+            "stratum": np.array(every.names())[chosen],
             "regimen": list(self.regimens),
-            "note": (("stratum", "regimen"), self._notes[places]),
-            **{
-                name: ("stratum", column.to_numpy()[places])
-                for name, column in analysis.strata.labels.items()
-            },
+            "note": (
+                ("stratum", "regimen"),
+                self._table["note"].to_numpy().reshape(-1, len(self.regimens))[chosen],
+            ),
+            **{name: ("stratum", column.to_numpy()[chosen]) for name, column in every.labels.items()},
         }
         return xarray.DataArray(
-            analysis.draws(places), coordinates, ("stratum", "regimen", "draw"), name="coverage"
+            self._draws(chosen), coordinates, ("stratum", "regimen", "draw"), name="coverage"
         )
 
-    def compare(self, first: str, second: str, *, margin: float = 0.05) -> Comparison:
+    def _draws(self, strata: np.ndarray) -> np.ndarray:
+        values = run(self._prepared.simulation(all_draws), self._prepared.options, strata.tolist())
+        values[self._prepared.posterior.withheld[strata]] = np.nan
+        return values
+
+    def _find_strata(self, labels: Iterable[Any] | None) -> np.ndarray:
+        """Return the indices of the strata with these labels, in the table's order; all of them for None."""
+        if labels is None:
+            return np.arange(self._prepared.n_strata)
+        indices = {name: index for index, name in enumerate(self._prepared.counts.strata.names())}
+        listed = labels if pd.api.types.is_list_like(labels) else [labels]
+        parts = (label if isinstance(label, tuple | list) else [label] for label in listed)
+        names = [", ".join(map(label_text, label)) for label in parts]
+        if unknown := [name for name in names or [""] if name not in indices]:
+            raise InputError(f"There is no stratum {unknown[0]!r}.{suggest(unknown[0], indices)}")
+        return np.unique([indices[name] for name in names])
+
+    @takes(ComparisonOptions)
+    def compare(self, first: str, second: str, **options: Any) -> Comparison:
         """Return the first regimen's coverage less the second's in each stratum, paired by isolate.
 
         Parameters
         ----------
         first, second : str
             Two of this result's regimens.
-        margin : float
-            How much less the first may cover and still be non-inferior.
+        {options}
 
         Returns
         -------
@@ -175,9 +190,8 @@ class Coverage(Printable):
         >>> cover.compare("AMC + GEN", "AMC")["p_better"].item()
         1.0
         """
-        analysis = self._analysis
-        contrast = Contrast.of(analysis, first, second, margin)
-        return contrast.table(analysis, self._table, contrast.job(analysis).run(analysis.simulation))
+        comparison = prepare_comparison(self._prepared, first, second, ComparisonOptions(**options))
+        return complete(comparison, self._prepared.options)
 
     def reaching(self, target: float) -> pd.DataFrame:
         """Return the table with ``p_target``, the probability that coverage is at least ``target``.
@@ -188,22 +202,16 @@ class Coverage(Printable):
         >>> amrjax.wisca(amrjax.example_isolates(), ["AMC", "AMC + GEN"]).reaching(0.8)["p_target"].tolist()
         [0.0, 1.0]
         """
-        target, analysis = options.proportion("target", target), self._analysis
-        either = analysis.simulate(
-            lambda draws: np.stack([share(draws, low=target), share(draws, high=1 - target)], axis=-1)
-        )
-        chance = np.where(analysis.flipped, either[..., 1], either[..., 0])
-        table = self._table.copy()
-        table.insert(
-            table.columns.get_loc("n"),
-            "p_target",
-            np.where(analysis.posterior.withheld, np.nan, chance).ravel(),
-        )
+        prepared, table = self._prepared, self._table.copy()
+        summary = partial(summarise, thresholds=[proportion("target", target)])
+        reached = run(prepared.simulation(summary), prepared.options)[..., 0]
+        reached[prepared.posterior.withheld] = np.nan
+        table.insert(table.columns.get_loc("n"), "p_target", reached.ravel())
         return table
 
     def format(self, *, language: str = "en", digits: int = 1) -> report.TextTable:
         """Return the wide table for a guideline, with cells such as ``76.8% (74.7-79.0%)``."""
-        return report.format_coverage(self._table, self._analysis.context, language=language, digits=digits)
+        return report.format_coverage(self._table, self._prepared.context, language=language, digits=digits)
 
     def plot(
         self, kind: str = "coverage", *, strata: Iterable[Any] | None = None, language: str = "en"
@@ -218,22 +226,23 @@ class Coverage(Printable):
             Labels of the strata to show, as tuples where there are several columns.
         language : str
         """
-        kind, analysis = options.choice("kind", kind, PLOTS), self._analysis
-        places, width = analysis.find_strata(strata), len(self.regimens)
-        table = self._table.iloc[(places[:, None] * width + np.arange(width)).ravel()].reset_index(drop=True)
-        detail: list[Any] = []
-        if kind not in PLOTS[:2]:
-            if len(places) > report.MOST_STRATA:
-                raise InputError(
-                    f"The {kind} plot shows up to {report.MOST_STRATA} strata, not {len(places):,}. "
-                    "Choose some with strata= (--stratum), or plot the overview."
-                )
-            detail = [analysis.draws(places) if kind == "density" else self.pathogens]
-        return getattr(report, f"plot_{kind}")(table, *detail, analysis.context, language=language)
+        kind, chosen, context = choice("kind", kind, PLOTS), self._find_strata(strata), self._prepared.context
+        rows = np.arange(len(self._table)).reshape(-1, len(self.regimens))[chosen]
+        plot, table = getattr(report, f"plot_{kind}"), self._table.iloc[rows.ravel()].reset_index(drop=True)
+        if kind in ("coverage", "overview"):
+            return plot(table, context, language=language)
+        if len(chosen) > report.MOST_STRATA:
+            raise InputError(
+                f"The {kind} plot shows up to {report.MOST_STRATA} strata, not {len(chosen):,}. "
+                "Choose some with strata= (--stratum), or plot the overview."
+            )
+        return plot(
+            table, self._draws(chosen) if kind == "density" else self.pathogens, context, language=language
+        )
 
     def printed(self, table: pd.DataFrame) -> Printed:
         """Return rows of ``table``, or of `reaching`, laid out as this result prints."""
-        return Printed("WISCA coverage", table, "coverage", self._analysis.context)
+        return Printed("WISCA coverage", table, "coverage", self._prepared.context)
 
     def _page(self, rows: int | None) -> Page:
         return self.printed(self._table)._page(rows)

@@ -23,7 +23,6 @@ _PACKAGE = Path(__file__).parents[1]
 
 def write_atomically(path: Path, content: bytes, *, drafts: Path | None = None) -> None:
     """Replace a file whole or not at all, by way of a draft beside it or in ``drafts``. Permissions stay."""
-    path = path.resolve()
     draft = (drafts or path.parent) / f".{uuid4().hex}.amrjax-part"
     try:
         with draft.open("xb") as file:

@@ -54,9 +54,10 @@ class Prepared(Protocol[Result]):
     def assemble(self, results: Any) -> Result: ...
 
 
-def run(units: Units, options: RunOptions) -> Any:
-    """Compute ``units`` in this process."""
-    return units.compute(find_devices(choose_device(options.device, units.workload)), options.progress)
+def run(units: Units, options: RunOptions, only: Sequence[int] | None = None) -> Any:
+    """Compute ``units`` in this process, or ``only`` some of them, on the device that all would take."""
+    devices = find_devices(choose_device(options.device, units.workload))
+    return (units if only is None else units.take(only)).compute(devices, options.progress)
 
 
 def complete(prepared: Prepared[Result], options: RunOptions) -> Result:

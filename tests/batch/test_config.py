@@ -40,6 +40,19 @@ def wisca(**changes):
         (wisca(pool="yes"), "pool must be True or False"),
         (wisca(compare=["AMC", "GEN"]), "compare takes pairs"),
         (wisca(first_isolates=True), "belongs at the top"),
+        (wisca(prior_weight=0.5), "prior_weight has no effect without prior"),
+        (wisca(margin=0.1), "margin has no effect without compare"),
+        (wisca(device="cpu"), "belongs at the top"),
+        (wisca(progress=False), "Unknown key 'progress'"),
+        (wisca(by=3), "by must be text in quotes, not 3"),
+        (wisca(pathogens="yes"), "pathogens must be true or false"),
+        (wisca(shard_size=0), "shard_size cannot be 0"),
+        (wisca(counts="c.csv"), "Unknown key 'regimens'"),
+        ({"input": []}, "input cannot be"),
+        ({"input": {"example": "mics", "size": 3}}, "Unknown key 'size'"),
+        ({"title": " "}, "title must be text"),
+        ({"columns": {"Keim": 1}}, "columns.Keim must be text"),
+        ({"filter": "blood"}, "filter must be a table"),
         (wisca(prior=object()), "not a object"),
         ({"antibiogram": [WISCA | {"name": "b", "minimum": -1}]}, "minimum must be"),
         ({"mdr": [{"name": "b", "chains": 0}]}, "chains must be"),
@@ -70,7 +83,8 @@ def test_a_fault_is_named_before_anything_is_written(changes, message, tmp_path,
 
 
 def test_a_header_that_only_looks_like_an_identifier_can_be_vouched_for():
-    assert load_config(given(**wisca(by="lab_id"), columns={"lab_id": "other"})).analyses[0].by == ["lab_id"]
+    (analysis,) = load_config(given(**wisca(by="lab_id"), columns={"lab_id": "other"})).analyses
+    assert analysis.by == ["lab_id"]
 
 
 @pytest.mark.parametrize(

@@ -1,29 +1,30 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from pandas.testing import assert_frame_equal
 
 import amrjax
 from amrjax import InputError
-from amrjax.batch.digests import code_version
 from amrjax.batch.executors import run_shard
 from amrjax.batch.shards import Shard
+from amrjax.runtime.storage import code_version
 
 # The first worker to start a third shard dies in the middle of it.
 DYING = """
 import itertools, os
-from amrjax.coverage.job import Job
+from amrjax.coverage.simulate.simulation import Simulation
 
 def dask_setup(worker):
-    run, calls = Job.run, itertools.count()
+    run, calls = Simulation.compute, itertools.count()
     def dying(*arguments):
         if next(calls) == 2 and not os.path.exists("../died"):
             os.mkdir("../died")
             os.kill(os.getpid(), 9)
         return run(*arguments)
-    Job.run = dying
+    Simulation.compute = dying
 """
 
 # A screen's fits, which only note where they were sent.
@@ -81,11 +82,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(config, expected, en
 
 
 def test_a_worker_refuses_a_shard_of_other_code_or_for_a_device_that_it_lacks():
-    shard = Shard("a", ["key"], lambda device: [device.platform.encode()], "cpu", code_version())
-    assert run_shard(shard).results == [b"cpu"]
+    units = SimpleNamespace(compute=lambda devices, _: [devices[0].platform], to_bytes=str.encode)
+    shard = Shard("a", ["key"], units, "cpu", code_version())
+    assert run_shard(shard).results == {"key": b"cpu"}
     newer = replace(shard, version=code_version() | {"numpyro": "99"})
-    assert "another version of numpyro" in run_shard(newer).results[0].message
-    assert "no device 'cpu:99'" in run_shard(replace(shard, device="cpu:99")).results[0].message
+    assert "another version of numpyro" in run_shard(newer).error
+    assert "no device 'cpu:99'" in run_shard(replace(shard, device="cpu:99")).error
 
 
 def test_without_dask_a_scheduler_names_the_extra(config, monkeypatch):

@@ -13,15 +13,16 @@ from typer.testing import CliRunner
 
 import amrjax
 from amrjax import InputError, InputWarning
-from amrjax.batch import IncompleteRun, OutputError, digests
+from amrjax.batch import IncompleteRun, OutputError
 from amrjax.batch.folder import Folder
 from amrjax.cli import app
-from amrjax.coverage.job import Job
+from amrjax.coverage.simulate.simulation import Simulation
+from amrjax.runtime.storage import code_version
 
 KILL = """
 replace, left = os.replace, [{}]
 def dying(source, target):
-    left[0] -= str(source).endswith("amrjax-part")
+    left[0] -= str(source).endswith("amrjax-part") and not str(target).endswith("amrjax-part")
     if not left[0]:
         os.kill(os.getpid(), 9)
     replace(source, target)
@@ -64,10 +65,10 @@ def test_stopped_at_any_step_of_publishing_the_folder_mixes_no_runs(config, monk
         calls = count(1)
 
         def stopping(function, calls=calls, stop=stop):
-            def call(*arguments):
+            def call(*arguments, **options):
                 if next(calls) == stop:
                     raise KeyboardInterrupt
-                return function(*arguments)
+                return function(*arguments, **options)
 
             return call
 
@@ -105,15 +106,15 @@ def test_only_what_is_damaged_or_changed_is_computed_again(config, isolates, mon
     expected = amrjax.wisca(config["input"], ["AMC", "AMC + GEN"], by="site").table
     assert_frame_equal(amrjax.run(config).tables["sites"], expected, check_exact=True)
     before = shards(config)
-    monkeypatch.setitem(digests.code_version(), "code", "edited")
+    monkeypatch.setitem(code_version(), "code", "edited")
     assert amrjax.run(config).record["shards"]["reused"] == 0 and not before.keys() & shards(config).keys()
 
 
 def test_a_failed_shard_spares_the_rest_and_leaves_no_old_table(config, monkeypatch, snapshot):
     config |= {"antibiogram": [{"name": "species", "regimens": ["AMC"]}]}
     amrjax.run(config)
-    run, calls = Job.run, count()
-    monkeypatch.setattr(Job, "run", lambda *given: run(*given) if next(calls) != 1 else 1 / 0)
+    run, calls = Simulation.compute, count()
+    monkeypatch.setattr(Simulation, "compute", lambda *given: run(*given) if next(calls) != 1 else 1 / 0)
     with pytest.raises(IncompleteRun, match="sites: ZeroDivisionError") as caught:
         amrjax.run(config | {"seed": 1})
     record, files = caught.value.run.record, snapshot(config["output"])

@@ -6,7 +6,7 @@ import pytest
 
 import amrjax
 from amrjax import InputError
-from amrjax.coverage.tally import Pathogens, Tally
+from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates
 from benchmarks.truths import A, B, species
 from tests.coverage.tables import BOTH, COLI, FIGURES, KLEBSIELLA, PSEUDOMONAS, isolates, stack
 
@@ -50,10 +50,14 @@ def test_combine_si_decides_i_and_sdd_and_is_printed(combine_si, covered, words)
 
 @pytest.mark.parametrize("sizes", [[1], [64], [63, 1, 64, 200, 1, 1, 54], list(range(1, 90))])
 def test_counting_bits_agrees_with_summing_each_pathogens_isolates(sizes):
-    tally = Tally(Pathogens([], np.arange(len(sizes)), np.array(sizes), np.array([0, len(sizes)])), {})
+    isolates = SortedIsolates(
+        Pathogens([], np.arange(len(sizes)), np.array(sizes), np.array([0, len(sizes)])), {}
+    )
     for share in (0.5, 1):
         which = np.random.default_rng(0).random(sum(sizes)) < share
-        assert tally.count(which).tolist() == [part.sum() for part in np.split(which, np.cumsum(sizes)[:-1])]
+        assert isolates.count(which).tolist() == [
+            part.sum() for part in np.split(which, np.cumsum(sizes)[:-1])
+        ]
 
 
 def test_published_combinations_count_as_in_r():
@@ -143,7 +147,7 @@ def test_every_output_withholds_and_marks(gaps):
 
     compared = cover.compare(B, A)
     assert compared.loc[:, "difference":"p_noninferior"].isna().sum(axis=1).tolist() == [0, 0, 0, 5]
-    assert compared.at[1, "note"] == f"Never tested (10% of isolates): {KLEBSIELLA} [{A}]."
+    assert compared.at[1, "note"] == f"For {A}: Never tested (10% of isolates): {KLEBSIELLA}."
     for shown in (cover, cover.format(), cover.printed(cover.reaching(0.8)), compared.printed()):
         assert "no estimate" in shown.to_string()
         assert "Never tested (10% of isolates)" in shown.to_string()

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import amrjax
-from amrjax.coverage.joint import JointTable
-from amrjax.coverage.outcomes import COVERS, FAILS, UNTESTED
+from amrjax.coverage.counts.missing import ContingencyTable
+from amrjax.coverage.counts.rules import COVERS, FAILS, UNTESTED
 from benchmarks.truths import TESTING, A, B, apart, simulate
 from tests.coverage.tables import BOTH, isolates, stack
 
@@ -49,9 +49,9 @@ def test_the_joint_table_is_the_fixed_point_of_em(agents):
     texts = ["".join(each) for each in itertools.product("SR-", repeat=agents)][:-1]
     codes = np.array([[{"S": COVERS, "R": FAILS, "-": UNTESTED}[x] for x in text] for text in texts])
     cells = np.array(list(itertools.product([True, False], repeat=agents)))
-    table = JointTable(codes, cells, cells.any(axis=1)[None], np.ones(agents, bool))
+    table = ContingencyTable(codes, cells, cells.any(axis=1)[None], np.ones(agents, bool))
     counts = rng.poisson(rng.gamma(0.5, 30, (len(texts), 3))).astype(float)
-    shares, _ = table._fit(counts, np.full((len(cells), 3), 0.3))
+    shares, _ = table._maximise(counts, np.full((len(cells), 3), 0.3))
     for found, n in zip(shares.T, counts.T, strict=True):
         np.testing.assert_allclose(found, slow_em(dict(zip(texts, n, strict=True)), 0.3)[0], rtol=1e-4)
 
@@ -111,7 +111,7 @@ def test_an_agent_drops_out_where_resistance_is_expected():
     assert cover.table["coverage"].tolist() == [30.5 / 43] * 2
     assert cover.table["note"].tolist() == ["", ""]
     assert cover.overridden == {"VAN": 2}
-    assert "Overridden by expected resistance: 2 VAN." in repr(cover)
+    assert "counted as resistant because resistance is expected: 2 VAN." in repr(cover)
 
 
 def test_inference_fills_only_missing_results_and_only_by_default():
@@ -119,7 +119,7 @@ def test_inference_fills_only_missing_results_and_only_by_default():
     cover = amrjax.wisca(table, "TZP")
     assert cover.table.loc[0, ["coverage", "n_tested"]].tolist() == [30.5 / 43, 42]
     assert cover.inferred == {"TZP": 40}
-    assert "Inferred from surrogate drugs: 40 TZP." in repr(cover)
+    assert "inferred from related drugs: 40 TZP." in repr(cover)
     published = amrjax.wisca(table, "TZP", method="published")
     assert (published.table.at[0, "n_tested"], published.inferred) == (2, {})
 

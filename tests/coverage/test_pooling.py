@@ -1,58 +1,12 @@
-"""Partial pooling: against the explicit model, and against a known truth."""
+"""Partial pooling: against a known truth. test_models.py compares it with NUTS."""
 
-import jax
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import pytest
-from scipy.special import expit, logit
 
 import amrjax
-from amrjax.coverage.pooling.model import PATHOGEN_SD
-from amrjax.coverage.pooling.pool import OTHERS
-from amrjax.coverage.pooling.rates import pool_rates
+from amrjax.coverage.posterior.pooled import OTHERS
 from benchmarks.truths import TESTING, A, B, score, simulate, varying
 from tests.coverage.tables import BOTH, COLI, FIGURES, KLEBSIELLA, as_counts, isolates, stack
-
-
-def explicit_posterior(successes, trials):
-    """Draw the rates and both sds of the logit-normal model by NUTS, with nothing integrated out."""
-    centre = logit((successes.sum() + 0.5) / (trials.sum() + 1)) * np.sqrt(1 + 0.346 * PATHOGEN_SD**2)
-
-    def model():
-        x = numpyro.sample("pathogens", dist.Normal(centre, PATHOGEN_SD).expand((1, trials.shape[1])))
-        for name, shape in (("stratum_sd", (len(trials), 1)), ("pathogen_sd", trials.shape)):
-            sd = numpyro.sample(name, dist.HalfNormal(1.0))
-            x = x + sd * numpyro.sample(f"{name} effects", dist.Normal().expand(shape))
-        numpyro.deterministic("rate", jax.nn.sigmoid(x))
-        numpyro.factor("covered", (successes * x - trials * jax.nn.softplus(x)).sum())
-
-    def run(key):
-        mcmc = numpyro.infer.MCMC(
-            numpyro.infer.NUTS(model), num_warmup=500, num_samples=20_000, progress_bar=False
-        )
-        mcmc.run(key)
-        return mcmc.get_samples()
-
-    return {name: np.asarray(draws, float) for name, draws in jax.jit(run)(jax.random.key(0)).items()}
-
-
-def test_expectation_propagation_matches_nuts():
-    rng = np.random.default_rng(0)
-    trials = rng.poisson([18, 8, 1.5], (30, 3)).astype(float)
-    rates = expit(np.array([1.5, 0.3, 2.0]) + 0.6 * rng.normal(size=(30, 1)) + 0.5 * rng.normal(size=(30, 3)))
-    successes, incidence = rng.binomial(trials.astype(int), rates).astype(float), np.array([[0.6, 0.3, 0.1]])
-    found, exact = pool_rates(successes, trials, incidence), explicit_posterior(successes, trials)
-
-    sd = exact["rate"].std(axis=0)
-    assert (np.abs(found.mean - exact["rate"].mean(axis=0)) < 0.2 * sd).all()
-    np.testing.assert_allclose(np.sqrt(found.variance), sd, rtol=0.15)
-    average = np.sqrt((incidence**2 * found.variance).sum(axis=1) + found.covariance)
-    np.testing.assert_allclose(average, (exact["rate"] * incidence).sum(axis=2).std(axis=0), rtol=0.1)
-    for name, marginal in found.heterogeneity.items():
-        assert marginal.estimate == pytest.approx(
-            np.sqrt((exact[name] ** 2).mean()), abs=exact[name].std() / 2
-        )
 
 
 def scores(study):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import amrjax
-from amrjax.coverage import tally
+from amrjax.coverage.counts import pathogens
 
 REGIMENS = ["CRO", "AMC + GEN", "TZP + CIP + VAN"]
 
@@ -58,8 +58,8 @@ def test_other_strata_change_nothing(messy, usual, sites):
     assert_identical(results(messy[messy["site"].isin(sites)].astype({"organism": str})), usual)
 
 
-def test_the_size_of_slabs_changes_nothing(messy, usual, monkeypatch):
-    monkeypatch.setattr(tally, "_SLAB_ROWS", 50)
+def test_the_size_of_chunks_changes_nothing(messy, usual, monkeypatch):
+    monkeypatch.setattr(pathogens, "_CHUNK_ROWS", 50)
     assert_identical(results(messy), usual)
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -15,12 +16,13 @@ from jax import export
 from numpyro import handlers
 
 import amrjax
-from amrjax.coverage import draws, step, sums, wisca_model
-from amrjax.coverage.model import difference_model
-from amrjax.coverage.packing import pack
-from amrjax.coverage.simulate import engine as simulate
-from amrjax.coverage.simulate.engine import Simulation, choose_devices
+from amrjax.coverage.simulate import blocks, kernels, summaries, sums
+from amrjax.coverage.simulate.blocks import Blocks, pack
+from amrjax.coverage.simulate.kernels import difference_model, wisca_model
+from amrjax.coverage.simulate.simulation import Simulation
+from amrjax.coverage.simulate.summaries import all_draws
 from amrjax.runtime import programs
+from amrjax.runtime.devices import choose_device, find_devices
 from amrjax.runtime.keys import label_keys
 
 REGIMENS = ["CRO", "AMC + GEN", "TZP + CIP"]
@@ -29,31 +31,35 @@ F32 = partial(jax.ShapeDtypeStruct, dtype=np.float32)
 
 @pytest.fixture(scope="module")
 def ragged():
-    """The arguments of `Simulation.run` for 80 strata of 1 to 300 pathogens: two chunks of several steps."""
+    """80 strata of 1 to 300 pathogens: two chunks of several steps."""
     rng = np.random.default_rng(0)
     starts = np.cumsum([0, 5, 300, 1, 4, *rng.integers(1, 14, 76)])
     shapes = list(rng.uniform(0.1, 20, (2, starts[-1], 3)))
-    return wisca_model, starts, rng.uniform(1, 30, starts[-1]), shapes
+    return Blocks(wisca_model, starts, rng.uniform(1, 30, starts[-1]), shapes, np.zeros((80, 3), bool))
 
 
-SIMULATION = Simulation(label_keys(0, [(str(i),) for i in range(80)]), 1000, "cpu", False)
+KEYS = label_keys(0, [(str(i),) for i in range(80)])
+
+
+def drawn(sampler, strata=range(80)):
+    return Simulation(sampler, KEYS, 1000, all_draws).take(strata).compute(find_devices("cpu"), False)
 
 
 def as_accelerator(monkeypatch, steps):
-    monkeypatch.setattr(simulate, "_HOST", None)
-    monkeypatch.setattr(simulate, "_ACCELERATOR_STEPS", steps)
+    monkeypatch.setattr(blocks, "_HOST", None)
+    monkeypatch.setattr(blocks, "_ACCELERATOR_STEPS", steps)
 
 
 def test_packed_steps_give_what_a_loop_over_each_stratums_blocks_does(ragged):
-    model, starts, isolates, shapes = ragged
-    found = SIMULATION.run(*ragged, np.asarray)
+    model, starts, isolates, shapes, _ = vars(ragged).values()
+    found = drawn(ragged)
 
     @jax.jit
     def block(key, *arguments):
-        sites = handlers.trace(step._SiteKeys(model, key)).get_trace(*arguments, 1000)
+        sites = handlers.trace(kernels._SiteKeys(model, key)).get_trace(*arguments, 1000)
         return sites["weight"]["value"], sites["susceptibility"]["value"]
 
-    for stratum, key in enumerate(SIMULATION.keys):
+    for stratum, key in enumerate(KEYS):
         rows = np.arange(*starts[stratum : stratum + 2])
         parts = [
             block(key + np.uint32([0, i]), isolates[four], shapes[0][four], shapes[1][four])
@@ -66,34 +72,33 @@ def test_packed_steps_give_what_a_loop_over_each_stratums_blocks_does(ragged):
 
 
 def test_only_a_chunks_last_step_is_padded():
-    blocks = np.array([50, 7, 7, 2, 1])
-    steps = list(pack(np.arange(10, 15), blocks, 8))
-    assert [sum(run.length for run in each.runs) for each in steps] == [8] * 8 + [3]
+    sizes = np.array([50, 7, 7, 2, 1])
+    steps = list(pack(np.arange(10, 15), sizes, 8))
+    assert [sum(span.length for span in each.spans) for each in steps] == [8] * 8 + [3]
     held = {pair for each in steps for pair in zip(each.stratum, each.block, strict=True)}
-    assert held == {(10 + place, block) for place, n in enumerate(blocks) for block in range(n)}
+    assert held == {(10 + place, block) for place, n in enumerate(sizes) for block in range(n)}
 
 
 def test_sums_on_the_device_and_the_width_of_steps_change_no_draw(ragged, monkeypatch):
-    expected = SIMULATION.run(*ragged, np.asarray)
+    expected = drawn(ragged)
     as_accelerator(monkeypatch, (2**18, 2**20))
-    np.testing.assert_array_equal(SIMULATION.run(*ragged, np.asarray), expected)
+    np.testing.assert_array_equal(drawn(ragged), expected)
     few = np.array([0, 2, 3])  # these take the narrower step
-    np.testing.assert_array_equal(SIMULATION.run(*ragged, np.asarray, few), expected[few])
+    np.testing.assert_array_equal(drawn(ragged, few), expected[few])
 
 
 def test_smaller_last_blocks_change_no_draw(ragged, monkeypatch):
-    model, _, isolates, shapes = ragged
-    job = model, np.arange(81) * 6, isolates, shapes, np.asarray
-    expected = SIMULATION.run(*job)
-    sizes, program = set(), step.compiled_step("cpu")
+    sixes = replace(ragged, starts=np.arange(81) * 6)
+    expected = drawn(sixes)
+    sizes, program = set(), kernels.compiled_step("cpu")
 
     def recording(*arguments):
         sizes.add(arguments[3].shape[1])
         return program(*arguments)
 
-    monkeypatch.setattr(simulate, "_WORTH_A_PROGRAM", 1)
-    monkeypatch.setattr(simulate, "compiled_step", lambda _: recording)
-    np.testing.assert_array_equal(SIMULATION.run(*job), expected)
+    monkeypatch.setattr(blocks, "_WORTH_A_PROGRAM", 1)
+    monkeypatch.setattr(blocks, "compiled_step", lambda _: recording)
+    np.testing.assert_array_equal(drawn(sixes), expected)
     assert sizes == {2, 4}
 
 
@@ -104,8 +109,8 @@ def tables(example, device):
 
 def test_the_accelerators_path_gives_the_hosts_tables(example, monkeypatch):
     expected = tables(example, "cpu")
-    as_accelerator(monkeypatch, simulate._HOST_STEPS)
-    monkeypatch.delattr(simulate, "HostSums")
+    as_accelerator(monkeypatch, blocks._HOST_STEPS)
+    monkeypatch.delattr(blocks, "HostSums")
     for found, table in zip(tables(example, "cpu"), expected, strict=True):
         pd.testing.assert_frame_equal(found, table, check_exact=True)
 
@@ -129,9 +134,11 @@ def test_order_statistics_and_shares_are_exact(place, size):
     values = values.astype(np.float32)
     for levels in ([0, 0, 1, 1], [0.025, 0.975, 0.026, 0.976], [0.6, 0.7, 0.8, 0.9], [0.3, 0.2, 0.1, 0]):
         ranks = [round(level * (size - 1)) for level in levels]
-        np.testing.assert_array_equal(draws.ranked(place(values), ranks), np.sort(values)[..., ranks])
-    np.testing.assert_array_equal(draws.share(place(values), low=0), (values >= 0).mean(axis=-1))
-    np.testing.assert_array_equal(draws.share(place(values), high=-1), (values <= -1).mean(axis=-1))
+        np.testing.assert_array_equal(
+            summaries.order_statistics(place(values), ranks), np.sort(values)[..., ranks]
+        )
+    np.testing.assert_array_equal(summaries.share(place(values), low=0), (values >= 0).mean(axis=-1))
+    np.testing.assert_array_equal(summaries.share(place(values), high=-1), (values <= -1).mean(axis=-1))
 
 
 def step_arguments(shapes):
@@ -141,10 +148,10 @@ def step_arguments(shapes):
 def test_the_accelerators_programs_lower_with_no_scatter_or_sort():
     pair, integers = (F32((64, 10, 1000)), F32((64, 1, 1000))), partial(jax.ShapeDtypeStruct, dtype=np.int32)
     for program, arguments in [
-        (step.compiled_step("gpu"), (wisca_model, 1000, *step_arguments(2))),
-        (step.compiled_step("gpu"), (difference_model, 1000, *step_arguments(3))),
+        (kernels.compiled_step("gpu"), (wisca_model, 1000, *step_arguments(2))),
+        (kernels.compiled_step("gpu"), (difference_model, 1000, *step_arguments(3))),
         (sums._add, (pair, pair, integers((3,)))),
-        (draws._select, (pair[0], integers((4,)))),
+        (summaries._select, (pair[0], integers((4,)))),
     ]:
         text = export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()
         assert not [name for name in ("stablehlo.scatter", "stablehlo.sort", "xf64>") if name in text]
@@ -155,36 +162,43 @@ def test_a_stored_step_does_not_trace_the_model(tmp_path, monkeypatch):
     monkeypatch.setattr(programs, "_IMPORTED", np.inf)
 
     def shapes():
-        return step.compiled_step.__wrapped__("cpu").eval_shape(wisca_model, 500, *step_arguments(2))[0].shape
+        return (
+            kernels.compiled_step.__wrapped__("cpu").eval_shape(wisca_model, 500, *step_arguments(2))[0].shape
+        )
 
     assert shapes() == (64, 10, 500)
-    monkeypatch.delattr(step, "_SiteKeys")
+    monkeypatch.delattr(kernels, "_SiteKeys")
     assert shapes() == (64, 10, 500)
 
 
 def test_small_work_stays_on_the_cpu_unless_a_device_is_named(monkeypatch):
+    def choose_devices(device, workload):
+        return find_devices(choose_device(device, workload))
+
     cpus, gpus = jax.local_devices(backend="cpu"), [SimpleNamespace(platform="gpu")] * 2
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(jax, "local_devices", lambda backend: {"cpu": cpus, "gpu": gpus}[backend])
-    assert choose_devices(None, 10**6) == choose_devices("cpu", 10**9) == cpus
-    assert choose_devices(None, 10**9) == choose_devices("gpu", 10) == gpus
-    assert choose_devices("gpu:1", 10**9) == gpus[1:]
+    assert choose_devices(None, 0.1) == choose_devices("cpu", 100) == cpus
+    assert choose_devices(None, 100) == choose_devices("gpu", 0) == gpus
+    assert choose_devices("gpu:1", 100) == gpus[1:]
     with jax.default_device(cpus[0]):
-        assert choose_devices(None, 10**9) == cpus[:1]
+        assert choose_devices(None, 100) == cpus[:1]
 
 
 def test_two_devices_share_the_strata_and_give_what_one_does():
     script = """
 import numpy as np
-from amrjax.coverage import wisca_model
-from amrjax.coverage.simulate import engine as simulate
-simulate._HOST, used = None, []
-def summarise(draws):
+from amrjax.coverage.simulate import blocks
+from amrjax.coverage.simulate.kernels import wisca_model
+from amrjax.runtime.devices import find_devices
+blocks._HOST, used = None, []
+def summary(draws, complement):
     used.append(draws.device.id)
-    return np.asarray(draws)
+    return np.asarray(draws)[: len(complement)]
 keys, shapes = np.arange(12, dtype=np.uint32).reshape(6, 2), np.linspace(1, 9, 30)[:, None]
-job = wisca_model, np.array([0, 1, 3, 6, 11, 18, 30]), shapes[:, 0], [shapes, shapes[::-1]], summarise
-both, one = (simulate.Simulation(keys, 100, device, False).run(*job) for device in ("cpu", "cpu:1"))
+starts = np.array([0, 1, 3, 6, 11, 18, 30])
+sampler = blocks.Blocks(wisca_model, starts, shapes[:, 0], [shapes, shapes[::-1]], np.zeros((6, 1), bool))
+both, one = (sampler.simulate(keys, 100, summary, find_devices(name), False) for name in ("cpu", "cpu:1"))
 print(sorted(used), np.array_equal(both, one))
 """
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}

@@ -1,0 +1,1 @@
+"""From isolates, or a table of counts, to `Counts`: what each regimen covers of each pathogen."""

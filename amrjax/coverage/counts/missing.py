@@ -1,0 +1,219 @@
+"""What incomplete results imply, from the observed-data likelihood of their contingency table.
+
+A pathogen's isolates fall in the 2^V cells of V results that each cover or fail. An isolate with results
+missing lies in one of several cells. docs/wisca-methods.md derives the estimate and its variance.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jax import tree
+
+from amrjax.coverage.counts.pathogens import SortedIsolates
+from amrjax.coverage.counts.rules import COVERS, UNTESTED
+from amrjax.isolates.strata import dense_codes
+
+# From whether each variable covers, as [variables, cells], to what each cell counts for, as [scores, cells].
+Score = Callable[[np.ndarray], np.ndarray]
+
+_BATCH = 2**20  # numbers in the largest intermediate array
+_BORROWED = 12  # isolates that the stratum's table is worth to one of its pathogens
+_BY_CHANCE = 15  # undetermined isolates at which a pathogen borrows half as much
+
+
+class Imputed(NamedTuple):
+    """Each score summed over a pathogen's isolates, had every result been known. Pathogens come last."""
+
+    n: np.ndarray  # isolates with any result
+    total: np.ndarray  # [scores, pathogens]
+    variance: np.ndarray  # of the first score's total
+    # Isolates whose first score is unknown, as is that of every isolate with the same results.
+    undetermined: np.ndarray
+    no_result: np.ndarray  # the undetermined that have no result for any agent
+    prior_mean: np.ndarray  # [scores, pathogens]: of one isolate
+
+
+class TableFit(NamedTuple):
+    imputed: Imputed
+    expected: np.ndarray  # [scores, patterns, pathogens]: of one isolate, NaN if it has no result
+    shares: np.ndarray  # [cells, pathogens]
+
+
+def prior_size(richness: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Return the calibrated prior's worth in isolates: 1/K, rising to 1 with the share ``missing``."""
+    return 1 / richness + (1 - 1 / richness) * missing**2
+
+
+def effective_sample_size(size: np.ndarray, variance: np.ndarray, unit_variance: np.ndarray) -> np.ndarray:
+    """Return what ``size`` isolates are worth when their imputed total has ``variance``."""
+    return (size + 1) / (1 + variance / (size * unit_variance)) - 1
+
+
+def impute(
+    isolates: SortedIsolates,
+    variables: list[np.ndarray],
+    in_table: np.ndarray,
+    agents: int,
+    score: Score,
+    which: np.ndarray,
+    *,
+    borrow: bool = False,
+    by_isolate: bool = False,
+) -> tuple[Imputed, np.ndarray]:
+    """Impute the pathogens in ``which``. If asked, also return each isolate's ``[scores, isolates]``.
+
+    ``variables`` are outcomes by isolate: first the ``agents``, then any that only explain what is missing.
+    ``in_table``, as ``[pathogens, variables]``, says which of them each pathogen's table has. The tables'
+    prior is uniform or, to ``borrow``, centred on the table of the whole stratum.
+    """
+    pathogens, scores = isolates.pathogens, len(score(np.zeros((len(variables), 1), bool)))
+    n, variance, undetermined, no_result = np.zeros((4, len(which)))
+    total, prior_mean = np.zeros((2, scores, len(which)))
+    imputed = Imputed(n, total, variance, undetermined, no_result, prior_mean)
+    expected = np.full((scores, len(variables[0]) if by_isolate else 0), np.nan)
+    layouts = in_table @ (1 << np.arange(len(variables)))
+    for layout in np.unique(layouts[which]):
+        chosen = which & (layouts == layout)
+        members, rows = np.flatnonzero(chosen), np.flatnonzero(isolates.per_isolate(chosen))
+        used, sizes = np.flatnonzero(in_table[members[0]]), pathogens.n[members]
+        digits = 3 ** np.arange(len(used))
+        codes = np.zeros(len(rows), np.intp)
+        for digit, variable in zip(digits, used, strict=True):
+            codes += digit * variables[variable][rows]
+        pattern, present = dense_codes(codes, 3 ** len(used))
+        covers = np.zeros((len(variables), 2 ** len(used)), bool)
+        covers[used] = np.arange(2 ** len(used))[None] >> np.arange(len(used))[:, None] & 1
+        patterns = present[:, None] // digits[None] % 3
+        table = ContingencyTable(patterns, covers[used].T, score(covers), used < agents)
+
+        if borrow:
+            fit = table.fit_within_strata(
+                pattern, sizes, pathogens.richness[members], pathogens.stratum[members]
+            )
+        else:
+            fit = table.fit(pattern, sizes, pathogens.richness[members], None)
+        for whole, part in zip(imputed, fit.imputed, strict=True):
+            # Rounding removes the last bits, which vary with the other pathogens in the same batch.
+            whole[..., members] = part.round(7)
+        if by_isolate:
+            expected[:, rows] = fit.expected[:, pattern, np.repeat(np.arange(len(sizes)), sizes)]
+    return imputed, expected
+
+
+class ContingencyTable:
+    """The cells that each pattern of results allows. Arrays have the pathogens along their last axis."""
+
+    def __init__(
+        self, patterns: np.ndarray, cells: np.ndarray, scores: np.ndarray, agent: np.ndarray
+    ) -> None:
+        untested = patterns == UNTESTED
+        allowed = (untested[:, None] | ((patterns == COVERS)[:, None] == cells[None])).all(axis=2)
+        self.allowed, self.scores = allowed.astype(float), scores.astype(float)
+        self.informative, self.no_agent = ~untested.all(axis=1), untested[:, agent].all(axis=1)
+        self.lowest = np.where(allowed, self.scores[:1], np.inf).min(axis=1)
+        self.highest = np.where(allowed, self.scores[:1], -np.inf).max(axis=1)
+        self.unknown = self.lowest < self.highest
+        within = self.allowed @ self.allowed.T == self.allowed.sum(axis=1)[None]
+        self.settles = (within & self.unknown[:, None] & ~self.unknown[None]).astype(float)
+
+    def fit(
+        self, pattern: np.ndarray, sizes: np.ndarray, richness: np.ndarray, centre: np.ndarray | None
+    ) -> TableFit:
+        """Fit groups of ``sizes`` consecutive isolates. The prior is uniform, or borrows from ``centre``."""
+        (patterns, cells), ends, fits = self.allowed.shape, np.append(0, np.cumsum(sizes)), []
+        step = max(1, _BATCH // (max(patterns, cells) * cells))
+        for first in range(0, len(sizes), step):
+            batch = slice(first, min(first + step, len(sizes)))
+            groups = batch.stop - first
+            index = pattern[ends[first] : ends[batch.stop]] * groups + np.repeat(
+                np.arange(groups), sizes[batch]
+            )
+            counts = np.bincount(index, minlength=patterns * groups).reshape(patterns, groups)
+            fits.append(self._fit(counts, richness[batch], None if centre is None else centre[:, batch]))
+        return tree.map(lambda *parts: np.concatenate(parts, axis=-1), *fits)
+
+    def fit_within_strata(
+        self, pattern: np.ndarray, sizes: np.ndarray, richness: np.ndarray, stratum: np.ndarray
+    ) -> TableFit:
+        """Fit each pathogen with a prior that borrows from the table of its whole stratum."""
+        stratum = np.unique(stratum, return_inverse=True)[1]
+        whole = self.fit(pattern, np.bincount(stratum, sizes).astype(int), np.ones(stratum[-1] + 1), None)
+        fit = self.fit(pattern, sizes, richness, whole.shares[:, stratum])
+        # What the pathogens borrow errs in common, so together they are no surer than the whole stratum.
+        lacking = (whole.imputed.variance - np.bincount(stratum, fit.imputed.variance)).clip(0)
+        weight = fit.imputed.n**2
+        fit.imputed.variance[:] += (lacking / np.bincount(stratum, weight).clip(1))[stratum] * weight
+        return fit
+
+    def _fit(self, counts: np.ndarray, richness: np.ndarray, borrowed: np.ndarray | None) -> TableFit:
+        allowed, cells = self.allowed, self.allowed.shape[1]
+        counts = counts * self.informative[:, None].astype(float)
+        by_pattern = counts * (self.unknown[:, None] & (self.settles @ counts == 0))
+        undetermined, unknown = by_pattern.sum(axis=0), self.unknown @ counts
+        settled = (counts * (self.settles.T @ counts > 0)).sum(axis=0)
+        # Scaled like the coverage prior, and rising to a uniform one where the data are silent.
+        prior = prior_size(richness, unknown / np.maximum(unknown + settled, 1))
+        prior = (prior + undetermined / np.maximum(unknown, 1)) / 2
+        centre = np.full((cells, len(prior)), 1 / cells)
+        if borrowed is not None:
+            # A few undetermined isolates are chance. Many are a policy, of which other pathogens say nothing.
+            shrinkage = 1 / (1 + (undetermined / _BY_CHANCE) ** 2)
+            centre = centre + shrinkage[None] * (borrowed - centre)
+            prior = prior + shrinkage * _BORROWED / cells
+        shares, information = self._maximise(counts, cells * centre * prior[None])
+
+        probability = allowed @ shares
+        expected = np.stack([(allowed * score[None]) @ shares / probability for score in self.scores])
+        total = (counts[None] * expected).sum(axis=1)
+        first, score, weight = expected[0], self.scores[0], counts / probability
+        sampling_variance = (counts * ((allowed * score[None] ** 2) @ shares / probability - first**2)).sum(
+            axis=0
+        )
+        slope = shares * (score[:, None] * (allowed.T @ weight) - allowed.T @ (weight * first))
+        table_variance = (slope * _solve(information, slope)).sum(axis=0)
+        widest = (total[0] - self.lowest @ counts) * (self.highest @ counts - total[0])
+        variance = (sampling_variance + table_variance) / (1 + table_variance / np.maximum(widest, 1e-12))
+        variance[unknown == 0] = 0
+        expected[:, ~self.informative] = np.nan
+        no_result, prior_mean = self.no_agent @ by_pattern, self.scores @ centre
+        imputed = Imputed(counts.sum(axis=0), total, variance, undetermined, no_result, prior_mean)
+        return TableFit(imputed, expected, shares)
+
+    def _maximise(self, counts: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Maximise the likelihood with ``prior`` isolates added to the cells, a strictly concave problem.
+
+        Return the cells' shares, and the information about their relative changes.
+        """
+        allowed, cells = self.allowed, self.allowed.shape[1]
+        total = counts.sum(axis=0, keepdims=True) + prior.sum(axis=0, keepdims=True)
+        shares = np.full((cells, counts.shape[1]), 1 / cells)
+        for _ in range(8):  # EM is cheap, and nearly enough when little is missing
+            shares = (prior + shares * (allowed.T @ (counts / (allowed @ shares)))) / total
+        information = np.empty((cells, *shares.shape))
+        active = np.arange(counts.shape[1])
+        while len(active):
+            now = shares[:, active]
+            weight = counts[:, active] / (probability := allowed @ now)
+            curvature = np.stack([(allowed.T * cell[None]) @ (weight / probability) for cell in allowed.T])
+            curvature *= now[:, None] * now[None]
+            curvature[range(cells), range(cells)] += prior[:, active]
+            step = _solve(curvature, now * (allowed.T @ weight - total[:, active]) + prior[:, active])
+            # This damping keeps every share positive, and makes every Newton step an ascent.
+            shares[:, active] = now * (1 + step / (1 - step.min(axis=0, keepdims=True, initial=0)))
+            information[..., active] = curvature
+            active = active[np.abs(step).max(axis=0) > 1e-3]
+        return shares, information
+
+
+def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Solve positive definite systems stacked along the last axis: for small ones, far faster than LAPACK."""
+    matrix, vector = matrix.copy(), vector.copy()
+    for i in range(len(vector) - 1):
+        factor = matrix[i + 1 :, i] / matrix[i, i][None]
+        matrix[i + 1 :, i + 1 :] -= factor[:, None] * matrix[None, i, i + 1 :]
+        vector[i + 1 :] -= factor * vector[None, i]
+    for i in reversed(range(len(vector))):
+        vector[i] /= matrix[i, i]
+        vector[:i] -= matrix[:i, i] * vector[None, i]
+    return vector

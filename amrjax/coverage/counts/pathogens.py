@@ -1,0 +1,149 @@
+"""Isolates grouped by stratum and organism. An organism within one stratum is called a pathogen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from amrjax.errors import InputError
+from amrjax.isolates import category_codes, category_drugs
+from amrjax.isolates.strata import Strata, dense_codes
+
+_CHUNK_ROWS = 2**17
+
+
+@dataclass(frozen=True)
+class Pathogens:
+    """Pathogens in order of stratum, then name, so that neither row order nor other strata move them."""
+
+    names: list[str]
+    organism: np.ndarray  # [pathogens], into names
+    n: np.ndarray  # [pathogens]
+    starts: np.ndarray  # [strata + 1], each stratum's first pathogen
+
+    @cached_property
+    def stratum(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @cached_property
+    def richness(self) -> np.ndarray:
+        """K: the number of organisms in each pathogen's stratum."""
+        return np.diff(self.starts)[self.stratum]
+
+    def per_stratum(self, values: np.ndarray) -> np.ndarray:
+        """Sum ``[pathogens, ...]`` to ``[strata, ...]``."""
+        return np.add.reduceat(values, self.starts[:-1], axis=0)
+
+    def named(self, pathogen: np.ndarray) -> pd.Index:
+        return pd.Index(self.names).take(self.organism[pathogen])
+
+    def including(self, stratum: np.ndarray, names: pd.Index) -> tuple["Pathogens", np.ndarray, np.ndarray]:
+        """Add pathogens with no isolates, where new. Also return the indices of the old and of the added."""
+        every = pd.Index(sorted({*self.names, *names.unique()}))
+        organism = np.append(every.get_indexer(self.names)[self.organism], every.get_indexer(names))
+        n = np.append(self.n, np.zeros(len(names)))
+        wider, index = _group(
+            np.append(self.stratum, stratum), organism, list(every), len(self.starts) - 1, n
+        )
+        return wider, index[: len(self.n)], index[len(self.n) :]
+
+
+def pathogens_of(starts: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """List the pathogens of ``strata`` in turn. Also return where each stratum starts in that list."""
+    sizes = np.diff(starts)[strata]
+    new_starts = np.append(0, np.cumsum(sizes))
+    return np.arange(new_starts[-1]) + np.repeat(starts[strata] - new_starts[:-1], sizes), new_starts
+
+
+@dataclass(frozen=True)
+class SortedIsolates:
+    """Each drug's category codes, with the isolates in the order of their pathogens."""
+
+    pathogens: Pathogens
+    results: dict[str, np.ndarray]
+
+    @cached_property
+    def _first_rows(self) -> np.ndarray:
+        return np.append(0, np.cumsum(self.pathogens.n))
+
+    @cached_property
+    def _first_bits(self) -> tuple[np.ndarray, np.ndarray]:
+        """With a bit per isolate: the word of each of `_first_rows`, and a mask of the bits before it."""
+        word, bit = np.divmod(self._first_rows, 64)
+        return word, (np.uint64(1) << bit.astype(np.uint64)) - np.uint64(1)
+
+    def count(self, which: np.ndarray) -> np.ndarray:
+        """Count, for each pathogen, the isolates where ``which`` holds."""
+        # Counting bits 64 at a time is several times faster than `reduceat` over such short runs.
+        word, earlier = self._first_bits
+        words = np.zeros(word[-1] + 1, "<u8")
+        words.view(np.uint8)[: -(-len(which) // 8)] = np.packbits(which, bitorder="little")
+        ones = np.bitwise_count(words)
+        in_earlier_words = (np.cumsum(ones, dtype=np.int32) - ones).take(word)
+        return np.diff(in_earlier_words + np.bitwise_count(words.take(word) & earlier))
+
+    def per_isolate(self, values: np.ndarray) -> np.ndarray:
+        """Spread ``[pathogens]`` over the isolates."""
+        return np.repeat(values, self.pathogens.n)
+
+    def chunks(self) -> list[tuple[slice, "SortedIsolates"]]:
+        """Return runs of strata small enough to be counted within a core's cache, after their pathogens."""
+        whole, rows = self.pathogens, self._first_rows[self.pathogens.starts]
+        cuts = np.flatnonzero(np.diff(rows[:-1] // _CHUNK_ROWS, prepend=-1))
+        chunks = []
+        for first, last in pairwise([*cuts, len(rows) - 1]):
+            starts = whole.starts[first : last + 1]
+            span = slice(starts[0], starts[-1])
+            pathogens = Pathogens(whole.names, whole.organism[span], whole.n[span], starts - starts[0])
+            results = {drug: codes[rows[first] : rows[last]] for drug, codes in self.results.items()}
+            chunks.append((span, SortedIsolates(pathogens, results)))
+        return chunks
+
+    def merged(self) -> tuple["SortedIsolates", np.ndarray]:
+        """Return all the isolates as one stratum, and each one's pathogen here."""
+        organism = self.per_isolate(self.pathogens.organism)
+        pathogens, pathogen = _group(np.zeros_like(organism), organism, self.pathogens.names, 1, None)
+        order = _counting_sort(pathogen)
+        results = {drug: codes[order] for drug, codes in self.results.items()}
+        return SortedIsolates(pathogens, results), self.per_isolate(np.arange(len(self.pathogens.n)))[order]
+
+
+def _group(
+    stratum: np.ndarray, organism: np.ndarray, names: list[str], strata: int, n: np.ndarray | None
+) -> tuple[Pathogens, np.ndarray]:
+    pathogen, pairs = dense_codes(stratum * len(names) + organism, strata * len(names))
+    starts = np.searchsorted(pairs // len(names), np.arange(strata + 1))
+    return Pathogens(names, pairs % len(names), np.bincount(pathogen, n).astype(np.int64), starts), pathogen
+
+
+def _counting_sort(pathogen: np.ndarray) -> np.ndarray:
+    """Return the sorting order, by transposing a sparse matrix: several times faster than argsort."""
+    rows = np.arange(len(pathogen) + 1)
+    return sparse.csr_array((np.ones(len(pathogen), bool), pathogen, rows)).tocsc().indices
+
+
+def find_pathogens(
+    table: pd.DataFrame, strata: Strata, n: np.ndarray | None = None
+) -> tuple[Pathogens, np.ndarray]:
+    """Return the pathogens, and each row's. A row stands for ``n`` isolates, or one."""
+    if "organism" not in table:
+        raise InputError(
+            "The table has no organism column. Name it with read(..., columns={'its header': 'organism'}) "
+            "(--column 'its header=organism'), or add one if all isolates are of one species."
+        )
+    organisms = table["organism"].array
+    names = sorted(organisms.categories)
+    rank = pd.Index(names).get_indexer(organisms.categories)
+    return _group(strata.codes, rank[organisms.codes], names, len(strata.labels), n)
+
+
+def sort_isolates(table: pd.DataFrame, strata: Strata, needed: list[str]) -> SortedIsolates:
+    """Group a canonical table. Drugs beyond those ``needed`` serve as surrogates and reveal cascades."""
+    pathogens, pathogen = find_pathogens(table, strata)
+    codes = {drug: table[drug].array.codes for drug in category_drugs(table)}
+    codes |= {drug: category_codes(table, drug) for drug in sorted(needed) if drug not in codes}
+    order = _counting_sort(pathogen)
+    return SortedIsolates(pathogens, {drug: codes[drug].take(order) for drug in sorted(codes)})

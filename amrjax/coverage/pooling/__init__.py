@@ -1,1 +1,0 @@
-"""Partial pooling across strata."""

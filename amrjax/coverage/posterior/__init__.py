@@ -1,0 +1,1 @@
+"""From `Counts` to a `Posterior` of incidence and susceptibility."""

@@ -1,0 +1,148 @@
+"""The fast route from a Dirichlet and Betas to coverage, with a few compiled programs and flat memory.
+
+A stratum's pathogens are cut into blocks, and a step draws a fixed number of blocks, from any strata. Each
+stratum's blocks are added in order, so on one kind of device its draws do not depend on the other strata.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil, log2
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from amrjax.coverage.counts.pathogens import pathogens_of
+from amrjax.coverage.simulate.beta import BLOCK
+from amrjax.coverage.simulate.kernels import Model, Sums, compiled_step
+from amrjax.coverage.simulate.simulation import SET_UP
+from amrjax.coverage.simulate.summaries import Summary
+from amrjax.coverage.simulate.sums import DeviceSums, HostSums, Span
+from amrjax.runtime.chunks import cores, pad, run_ahead, run_all
+from amrjax.runtime.devices import Device, running_on
+
+_HOST = "cpu"  # the platform whose sums NumPy keeps
+# Variates in a step. On a CPU, fewer add dispatch, and more make a single stratum wait.
+_HOST_STEPS, _ACCELERATOR_STEPS = (2**20,), (2**21, 2**24, 2**27)
+_MOST_AT_ONCE = 2**28  # variates of one chunk, on all threads together
+_WORTH_A_PROGRAM = 2**26  # variates of padding, which on a CPU take as long as loading a few programs
+
+
+class Step(NamedTuple):
+    """Which block each row holds."""
+
+    stratum: np.ndarray  # [rows], among all the strata
+    block: np.ndarray  # [rows], within the stratum
+    spans: list[Span]  # any rows beyond these are padding
+
+
+def pack(strata: np.ndarray, blocks: np.ndarray, width: int) -> Iterator[Step]:
+    """Fill steps of ``width`` rows with the first block of all ``strata``, then the second, and so on.
+
+    Their numbers of ``blocks`` descend, so those that have a given block are consecutive.
+    """
+    every_block, every_index = np.nonzero(np.arange(blocks[0])[:, None] < blocks)
+    for first in range(0, len(every_block), width):
+        index, block = every_index[first : first + width], every_block[first : first + width]
+        edges = [0, *(np.flatnonzero(index[1:] == 0) + 1).tolist(), len(index)]
+        spans = [Span(row, int(index[row]), end - row) for row, end in pairwise(edges)]
+        yield Step(pad(strata[index], width), pad(block, width), spans)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The `Sampler` that runs ``model(concentration, *shapes)``."""
+
+    model: Model
+    starts: np.ndarray  # [strata + 1], each stratum's first pathogen
+    concentration: np.ndarray  # [pathogens]
+    shapes: list[np.ndarray]  # each [pathogens, regimens]
+    complement: np.ndarray  # [strata, regimens]: where the shapes are those of 1 - coverage
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def n_regimens(self) -> int:
+        return self.complement.shape[1]
+
+    def take(self, strata: np.ndarray) -> "Blocks":
+        rows, starts = pathogens_of(self.starts, strata)
+        shapes = [shape[rows] for shape in self.shapes]
+        return Blocks(self.model, starts, self.concentration[rows], shapes, self.complement[strata])
+
+    def inputs(self) -> tuple[Any, Iterable[Any]]:
+        table = np.column_stack([self.concentration, *self.shapes])
+        return self.model, zip(np.split(table, self.starts[1:-1]), self.complement, strict=True)
+
+    def simulate(
+        self, keys: np.ndarray, draws: int, summary: Summary, devices: list[Device], progress: bool | None
+    ) -> np.ndarray:
+        on_host, program = devices[0].platform == _HOST, compiled_step(devices[0].platform)
+        blocks = -(-self.sizes // BLOCK)
+        total_blocks, block_variates = blocks.sum(), BLOCK * (self.n_regimens + 1) * max(draws, SET_UP)
+        widths = [max(1, size // block_variates) for size in (_HOST_STEPS if on_host else _ACCELERATOR_STEPS)]
+        width = max([widths[0], *(wide for wide in widths if wide * len(devices) <= total_blocks)])
+        block_sizes = self._block_sizes(block_variates) if on_host else [BLOCK]
+        # Strata are summed in chunks, largest first. A device's sums are padded, so that few shapes compile.
+        length = min(width, ceil(len(keys) / len(devices)))
+        chunks = np.split(np.argsort(-self.sizes, kind="stable"), range(length, len(keys), length))
+        padded_length = min(width, 4 ** ceil(log2(length) / 2))
+        most_threads = min(cores(), ceil(_MOST_AT_ONCE / (width * block_variates))) if on_host else 1
+
+        def simulate_chunk(number: int) -> np.ndarray:
+            strata, device = chunks[number], devices[number % len(devices)]
+
+            def draw(step: Step) -> tuple[Sums, list[Span]]:
+                with running_on(device, float64=False):
+                    drawn = program(self.model, draws, *self._arguments(step, keys, block_sizes))
+                return jax.block_until_ready(drawn) if on_host else drawn, step.spans
+
+            # A chunk that is much of the work takes as much of the cores.
+            work, shape = blocks[strata].sum(), (self.n_regimens, draws)
+            threads = ceil(most_threads * work / total_blocks) if work > width else 1
+            with running_on(device, float64=False):
+                sums = HostSums(len(strata), *shape) if on_host else DeviceSums(padded_length, *shape)
+                for drawn in run_ahead(draw, pack(strata, blocks[strata], width), threads):
+                    sums.add(*drawn)
+                return summary(sums.draws(), self.complement[strata])
+
+        # The spare threads prepare a step while the others wait for theirs.
+        threads = cores() + 1 if on_host else 2 * len(devices)
+        parts = run_all(
+            simulate_chunk, range(len(chunks)), title="Simulating", progress=progress, threads=threads
+        )
+        figures = np.empty((len(keys), *parts[0].shape[1:]))
+        for strata, part in zip(chunks, parts, strict=True):
+            figures[strata] = part
+        return figures
+
+    def _block_sizes(self, block_variates: int) -> list[int]:
+        """Return `BLOCK`, and the sizes of the strata's last blocks that are worth a program of their own."""
+        padding = np.bincount(self.sizes % BLOCK, minlength=BLOCK) * (BLOCK - np.arange(BLOCK)) / BLOCK
+        return [
+            *(size for size in range(1, BLOCK) if padding[size] * block_variates >= _WORTH_A_PROGRAM),
+            BLOCK,
+        ]
+
+    def _arguments(
+        self, step: Step, keys: np.ndarray, block_sizes: list[int]
+    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Return a step's keys and shapes, in the smallest blocks that hold them. Padding weighs 0."""
+        keys = keys[step.stratum]
+        keys[:, 1] += step.block.astype(np.uint32)
+        first, end = (
+            (self.starts[step.stratum] + BLOCK * step.block)[:, None],
+            self.starts[step.stratum + 1, None],
+        )
+        fullest = min(BLOCK, (end - first).max())
+        wanted = first + np.arange(min(size for size in block_sizes if size >= fullest))
+        rows = np.minimum(wanted, end - 1)
+        concentration = np.where(wanted < end, self.concentration[rows], 0).astype(np.float32)
+        return (
+            keys,
+            concentration,
+            [shape.take(rows, axis=0).astype(np.float32, copy=False) for shape in self.shapes],
+        )
