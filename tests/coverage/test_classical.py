@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy.stats import binomtest
 
 import amrjax
@@ -48,7 +49,8 @@ def test_too_few_tested_isolates_keep_their_row_without_an_estimate():
     ]
     assert result.format()["Meropenem"].tolist()[0] == "no estimate, n=29"
     assert "no estimate" in repr(result)
-    assert result.plot().axes
+    drawn = [text.get_text() for text in result.plot().findobj(Text)]
+    assert any(COLI in text.replace("\n", " ") for text in drawn) and "Meropenem" in drawn
 
 
 def test_the_default_allows_for_untested_agents_and_widens_the_interval():

@@ -86,19 +86,20 @@ def long_tail(request):
 @pytest.mark.parametrize("n", [30, 100, 500, 2000])
 def test_default_intervals_hold_the_truth_on_a_long_tailed_mix(long_tail, n):
     rates = np.random.default_rng(0).beta(4, 1.2, len(long_tail))
-    study = simulate(long_tail, rates, strata=600, n=n, testing=TESTING["each on a random 85%"])
+    study = simulate(long_tail, rates, strata=1000, n=n, testing=TESTING["each on a random 85%"])
     table = amrjax.wisca(study.table, [A, BOTH], by="site").table
     for regimen, rows in table.groupby("regimen"):
-        assert 0.90 <= score(*(rows[x] for x in FIGURES), study.truth[regimen])["holds"] <= 0.98, regimen
+        holds = score(*(rows[x] for x in FIGURES), study.truth[regimen])["holds"]
+        assert 0.93 <= holds <= 0.965, regimen  # as docs/validation.md says
 
 
 def test_rare_species_drag_only_the_published_method_down():
-    study = simulate(np.arange(1.0, 91) ** -1.3, 0.95, strata=300, n=100)
+    study = simulate(np.arange(1.0, 91) ** -1.3, 0.95, strata=1000, n=100)
     tables = (amrjax.wisca(study.table, A, by="site", method=m).table for m in ("published", "calibrated"))
     published, calibrated = (score(*(each[x] for x in FIGURES), study.truth[A]) for each in tables)
     assert published["bias"] < -0.05
     assert abs(calibrated["bias"]) < 0.01
-    assert 0.90 <= calibrated["holds"] <= 0.98
+    assert 0.94 <= calibrated["holds"] <= 0.97, calibrated
 
 
 def test_the_methods_agree_on_one_pathogen_with_everything_tested():

@@ -14,18 +14,24 @@ def scores(study):
     return *(score(*(each.table[x] for x in FIGURES), study.truth[A]) for each in covers), covers[1]
 
 
-@pytest.mark.parametrize("together", [False, True])
-def test_pooling_like_strata_cuts_the_error_by_two_fifths(together):
-    alone, pooled, _ = scores(varying(0.3, shared=together))
-    assert pooled["rmse"] <= 0.6 * alone["rmse"]
-    assert 0.92 <= pooled["holds"] <= 0.98
+@pytest.mark.parametrize(
+    ("together", "least_cut", "usual", "worst"), [(False, 0.58, 0.96, 0.85), (True, 0.41, 0.95, 0.95)]
+)
+def test_pooling_like_strata_does_what_the_manual_says_in_all_five_data_sets(
+    together, least_cut, usual, worst
+):
+    results = [scores(varying(0.3, shared=together, seed=seed)) for seed in range(5)]
+    assert all(pooled["rmse"] <= (1 - least_cut) * alone["rmse"] for alone, pooled, _ in results)
+    holds = np.sort([pooled["holds"] for _, pooled, _ in results])
+    assert holds[0] >= worst and holds[1] >= usual and holds[-1] <= 0.98
+    assert 0.94 <= holds.mean() <= 0.97
 
 
 @pytest.mark.parametrize("together", [False, True])
 def test_pooling_unlike_strata_does_no_harm_and_reports_how_they_differ(together):
     alone, pooled, cover = scores(varying(1.5, shared=together))
-    assert pooled["rmse"] <= alone["rmse"]
-    assert 0.92 <= pooled["holds"] <= 0.98
+    assert pooled["rmse"] <= (0.97 if together else 0.85) * alone["rmse"]
+    assert 0.93 <= pooled["holds"] <= 0.96
     found = cover.heterogeneity.set_index("parameter")
     large, small = ["pathogen_sd", "stratum_sd"][:: -1 if together else 1]
     assert found.at[large, "lower"] < 1.5 < found.at[large, "upper"]

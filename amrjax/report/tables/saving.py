@@ -115,7 +115,7 @@ def save_table(table: Any, path: str | os.PathLike[str]) -> None:
         )
     content = table_bytes(frame, file.suffix.lower())
     try:
-        write_atomically(file, content)
+        write_atomically(file.resolve(), content)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error  # without the draft's name
         raise InputError(
