@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from amrjax import options
-from amrjax.isolates import read
+from amrjax.isolates import CATEGORIES, read
 from amrjax.isolates.table import CATEGORY_DTYPE
 from amrjax.reference import expected_resistance
 
@@ -35,7 +35,7 @@ _RESEMBLING = {
     **{"FEP": ("TZP", 0.9), "IPM": ("MEM", 1.1), "ETP": ("MEM", 1.5), "LVX": ("CIP", 0.9)},
     **{"AMK": ("TOB", 0.4), "SXT": ("CIP", 1.4), "TEC": ("VAN", 0.8), "LNZ": ("VAN", 0.2)},
 }
-# Each drug's usual log2 MIC, and the chance that it is raised with a resistance plasmid and without.
+# Each drug's usual log2 MIC, and the probability that it is raised with a resistance plasmid and without.
 _PANEL = {
     "AMP": (1.0, 0.9, 0.1),
     "CHL": (2.0, 0.8, 0.04),
@@ -105,7 +105,7 @@ def example_mics(n: int = 1000, *, seed: int = 0) -> pd.DataFrame:
 
 
 def _mics(rng: np.random.Generator, carriage: np.ndarray, drugs: list[str]) -> dict[str, pd.Categorical]:
-    """Return MICs of isolates that each have this chance of carrying the plasmid."""
+    """Return MICs of isolates that each have this probability of carrying the plasmid."""
     n, labels = len(carriage), ["<=0.25", "0.5", *(str(2**step) for step in range(8)), ">128"]
     carries, shared, columns = rng.random(n) < carriage, rng.normal(size=n), {}
     for drug in drugs:
@@ -151,12 +151,11 @@ def example_surveillance(n: int = 6000, *, hospitals: int = 3, seed: int = 0) ->
     for i, (drug, (like, power)) in enumerate(drugs.items()):
         susceptible = ((rates[:, 2 + _DRUGS.index(like)] / 100) ** power * ~resisted[:, i])[organism]
         fails = ndtr(frailty + 0.7 * rng.normal(size=n)) >= susceptible
-        codes = np.where(rng.random(n) < 0.05, -1, fails * CATEGORY_DTYPE.categories.get_loc("R"))
+        codes = np.where(fails, CATEGORIES.index("R"), CATEGORIES.index("S"))
+        codes[rng.random(n) < 0.05] = -1
         table[drug] = pd.Categorical.from_codes(codes, dtype=CATEGORY_DTYPE)
     mics = _mics(rng, np.where(day < 365, 0.08, 0.2), ["AMP", "CHL", "GEN"])
-    return read(
-        pd.DataFrame(table | {name: pd.Series(each).where(organism == 0) for name, each in mics.items()})
-    )
+    return read(pd.DataFrame(table | {name: pd.Series(mics[name]).where(organism == 0) for name in mics}))
 
 
 def example_narms(n: int = 3000, *, seed: int = 0) -> pd.DataFrame:

@@ -10,19 +10,14 @@ from typing import Any
 import pandas as pd
 
 from amrjax.errors import Finding, InputError, Name, suggest, warn, within
-from amrjax.isolates.io.files import load
-from amrjax.isolates.io.findings import Findings
+from amrjax.isolates.io.columns import has_header, named_header
 from amrjax.isolates.io.joining import join
-from amrjax.isolates.io.layouts import NAMED_ROLES, ROLES
-from amrjax.isolates.io.plan import header_score
-from amrjax.isolates.io.pruning import read_pruned
-from amrjax.isolates.io.reading import examine_sheet, no_drugs
-from amrjax.isolates.io.sheets import Sheet
-from amrjax.isolates.names import Aliases
+from amrjax.isolates.io.layouts import NAMED_ROLES
+from amrjax.isolates.io.reading import examine
 from amrjax.isolates.selection import Step
 from amrjax.isolates.strata import find_column
 from amrjax.isolates.table import memo_of
-from amrjax.isolates.values import fold, plain
+from amrjax.isolates.values import plain
 from amrjax.reference import UNKNOWN_ORGANISM
 from amrjax.runtime.storage import file_checksum
 
@@ -34,7 +29,7 @@ class Loaded:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     files: list[dict[str, Any]] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    headers: dict[str, str] = field(default_factory=dict)  # each with what it was taken for
+    headers: dict[str, str] = field(default_factory=dict)  # each with its role, if it has one
 
     def require(self, name: str, key: str) -> None:
         """Refuse a column that no file has."""
@@ -64,82 +59,56 @@ class Inputs:
 
     def find(self, is_output: Callable[[Path], bool]) -> dict[str, str]:
         """Return each distinct file's name and hash, in the order of the patterns and then of the names."""
-        found: dict[str, str] = {}
-        notes = []
+        by_digest: dict[str, str] = {}
+        findings = []
         for pattern in self.patterns:
             spelled = str(Path(pattern).expanduser())
             matches = glob.glob(spelled, root_dir=self.base, recursive=True)
             matches = [spelled] if (self.base / spelled).is_file() else sorted(matches)
             files = [name for name in matches if not (self.base / name).is_dir()]
-            if own := [name for name in files if is_output(self.base / name)]:
-                notes.append(
-                    Finding(
-                        "The input matches amrjax's own outputs, which were not read: {files}.",
-                        files=[*map(Name, own)],
-                    )
-                )
-            if len(own) == len(files):
+            if outputs := [Name(name) for name in files if is_output(self.base / name)]:
+                words = "The input matches amrjax's own outputs, which were not read: {files}."
+                findings.append(Finding(words, files=outputs))
+            if len(outputs) == len(files):
                 near = suggest(pattern, glob.glob(str(Path(spelled).parent / "*"), root_dir=self.base))
                 raise InputError(f"No file matches input {pattern!r}, from {str(self.base)!r}.{near}")
-            for name in (name for name in files if name not in own):
-                if (digest := file_checksum(self.base / name)) in found:
-                    notes.append(
-                        Finding(
-                            "{copy} is the same as {file}, and was counted once.",
-                            copy=Name(name),
-                            file=Name(found[digest]),
-                        )
-                    )
-                found.setdefault(digest, name)
-        warn(notes)
-        return {name: digest for digest, name in found.items()}
+            for name in (name for name in files if name not in outputs):
+                if (digest := file_checksum(self.base / name)) in by_digest:
+                    words = "{copy} is the same as {file}, and was counted once."
+                    findings.append(Finding(words, copy=Name(name), file=Name(by_digest[digest])))
+                by_digest.setdefault(digest, name)
+        warn(findings)
+        return {name: digest for digest, name in by_digest.items()}
 
     def read(self, files: Mapping[str, str], wanted: Collection[str]) -> Loaded:
         """Read the organism, the drugs, and those of the ``wanted`` columns that there are."""
         loaded, tables, left_out = Loaded(), {}, Counter[str]()
+        needed = [*wanted, *self.rename]
         for name, digest in (dict.fromkeys(["synthetic example"]) if self.example else files).items():
             with within(repr(name)):
-                table, findings = self._examine(name, wanted, loaded.headers)
+                source = self.example() if self.example else self.base / name
+                table, log = examine(
+                    source, self.columns, self.aliases, self.dayfirst, self.sheet, wanted=needed
+                )
                 tables[name] = self._narrowed(table, wanted)
-            warn([Finding("{file}: {line}", file=Name(name), line=line) for line in findings.summary()])
-            merged = findings.rows - len(table) - sum(findings.left_out.values())
-            left_out.update({**findings.left_out, "Another row of the same isolate, joined to it": merged})
-            loaded.files.append({"path": name, "sha256": digest, "rows": findings.rows})
-        headers = [_header(*pair) for pair in self.columns.items()]
+            if "organism" in table and (table["organism"] == UNKNOWN_ORGANISM).all():
+                log.note("No isolate has a known organism.")
+            warn([Finding("{file}: {line}", file=Name(name), line=line) for line in log.summary()])
+            merged = log.rows - len(table) - sum(log.left_out.values())
+            left_out.update({**log.left_out, "Another row of the same isolate, joined to it": merged})
+            loaded.files.append({"path": name, "sha256": digest, "rows": log.rows})
+            loaded.headers |= log.roles
+        headers = [named_header(*pair) for pair in self.columns.items()]
         for key, named in (("columns", headers), ("rename", list(self.rename))):
-            if absent := [header for header in named if not _has(loaded.headers, header)]:
+            if absent := [header for header in named if not has_header(loaded.headers, header)]:
                 near = suggest(absent[0], loaded.headers)
                 raise InputError(f"{key} names {absent[0]!r}, but no file has such a column.{near}")
-        left = sum(each["rows"] for each in loaded.files)
+        left = sum(file["rows"] for file in loaded.files)
         for reason, count in (+left_out).items():
             left -= count
             loaded.steps.append(Step("read", reason, count, left))
         loaded.table = join(tables)
         return loaded
-
-    def _examine(
-        self, name: str, wanted: Collection[str], headers: dict[str, str]
-    ) -> tuple[pd.DataFrame, Findings]:
-        aliases = Aliases.of(self.aliases)
-
-        def parquet(source: Any) -> pd.DataFrame:
-            frame, seen = read_pruned(source, [*wanted, *self.rename], self.columns, aliases)
-            headers.update(dict.fromkeys(seen, "") | headers)
-            return frame
-
-        if self.example:
-            sheet = Sheet(self.example())
-        else:
-            sheet = load(self.base / name, lambda row: header_score(row, self.columns), self.sheet, parquet)
-        # Each laboratory has its own headers, so an instruction need not apply to every file.
-        said = dict(pair for pair in self.columns.items() if _has(sheet.frame.columns, _header(*pair)))
-        table, findings = examine_sheet(sheet, said, aliases, self.dayfirst)
-        if not findings.has_results:
-            raise InputError(no_drugs(table, findings))
-        if "organism" in table and (table["organism"] == UNKNOWN_ORGANISM).all():
-            findings.notes.append(Finding("No isolate has a known organism."))
-        headers.update(findings.columns)
-        return table, findings
 
     def _narrowed(self, table: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
         """Keep the drugs and what is wanted, the latter under the config's spelling."""
@@ -154,7 +123,7 @@ class Inputs:
         labels = []
         for name in wanted:
             sources = [name, *(old for old, new in self.rename.items() if plain(new) == plain(name))]
-            headers = list(dict.fromkeys(filter(None, (find_column(table, each) for each in sources))))
+            headers = list(dict.fromkeys(filter(None, (find_column(table, old) for old in sources))))
             if len(headers) > 1:
                 raise InputError(f"After rename, both {headers[0]!r} and {headers[1]!r} would be {name!r}.")
             if headers and (headers[0] in NAMED_ROLES or str(headers[0]) not in memo.not_drugs):
@@ -167,12 +136,3 @@ class Inputs:
         untouched = sorted(set(labels).difference(NAMED_ROLES))
         memo._replace(not_drugs=[*memo.not_drugs, *labels], untouched=untouched).attach(narrow)
         return narrow
-
-
-def _header(key: str, value: str) -> str:
-    """Return the header in an entry of ``columns``, where a role may stand first."""
-    return value if key in ROLES and value not in (*ROLES, "other") else key
-
-
-def _has(headers: Collection[Any], name: str) -> bool:
-    return fold(name) in {fold(str(header)) for header in headers}

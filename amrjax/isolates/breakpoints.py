@@ -13,7 +13,13 @@ from amrjax.errors import InputError, some, suggest
 from amrjax.isolates.io.files import Source, load
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import drug_code, organism_name
-from amrjax.isolates.values import dilution, fold, is_blank, text_of, understand
+from amrjax.isolates.values import (
+    dilution,
+    fold,
+    is_blank,
+    text_of,
+    understand,
+)
 from amrjax.reference import UNKNOWN_ORGANISM, taxa
 
 _HEADERS = {
@@ -27,6 +33,7 @@ _HEADERS = {
     "method": "method",
     "sdd": "(is)?sdd",
 }
+_YES = ("true", "yes", "1")
 _URINARY = "urinary tract infection"
 # Parts of a site that describe ordinary systemic treatment, and so apply when no site is asked for.
 _GENERAL = re.compile(
@@ -62,9 +69,8 @@ class BreakpointTable:
 
     @property
     def sites(self) -> set[str]:
-        return {
-            s for by_taxon in self.rows.values() for rows in by_taxon.values() for r in rows for s in r.sites
-        }
+        rows = [row for by_taxon in self.rows.values() for rows in by_taxon.values() for row in rows]
+        return {site for row in rows for site in row.sites}
 
     def candidates(self, drug: str, organism: str) -> list[list[Breakpoint]]:
         """The rows for an organism's taxa, the most specific first."""
@@ -110,7 +116,9 @@ def _score(row: Sequence[str]) -> int:
 def _strict(text: str) -> bool | None:
     """Whether a guideline's name, a header or a cell says R > (True) or R >= (False)."""
     text = fold(text)
-    return False if re.search("clsi|>=|=>", text) else True if re.search("eucast|>", text) else None
+    if re.search("clsi|>=|=>", text):
+        return False
+    return True if re.search("eucast|>", text) else None
 
 
 def _limit(row: dict[str, str], role: str, place: str) -> float | None:
@@ -126,27 +134,27 @@ def _limit(row: dict[str, str], role: str, place: str) -> float | None:
 
 def _records(sheet: Sheet) -> tuple[list[dict[str, str]], str]:
     """The rows by role, and the header of the R column."""
-    places: dict[str, int] = {}
-    for at, header in enumerate(sheet.frame.columns):
-        if (role := _role(header)) and places.setdefault(role, at) != at:
+    positions: dict[str, int] = {}
+    for position, header in enumerate(sheet.frame.columns):
+        if (role := _role(header)) and positions.setdefault(role, position) != position:
             raise InputError(
                 f"The breakpoint table has two columns for {role!r}, one being {header!r}. Keep one."
             )
-    if missing := [role for role in ("drug", "S", "R") if role not in places]:
+    if missing := [role for role in ("drug", "S", "R") if role not in positions]:
         raise InputError(
             f"The breakpoint table has no column for {' or '.join(missing)}: it has "
             f"{some([*map(repr, sheet.frame)])}. It needs organism, drug, breakpoint_S, breakpoint_R and "
             "guideline, and may have site."
         )
     cells = {
-        role: ["" if pd.isna(cell) else text_of(cell) for cell in sheet.frame.iloc[:, at].tolist()]
-        for role, at in places.items()
+        role: ["" if pd.isna(cell) else text_of(cell) for cell in sheet.frame.iloc[:, position].tolist()]
+        for role, position in positions.items()
     }
     rows = [
         dict.fromkeys(_HEADERS, "") | dict(zip(cells, row, strict=True))
         for row in zip(*cells.values(), strict=True)
     ]
-    return rows, str(sheet.frame.columns[places["R"]])
+    return rows, str(sheet.frame.columns[positions["R"]])
 
 
 def _guideline(rows: list[dict[str, str]], asked: str | None) -> str:
@@ -167,7 +175,7 @@ def read_breakpoints(source: Source, guideline: str | None) -> BreakpointTable:
     sheet = load(source, _score)
     records, r_header = _records(sheet)
     chosen = _guideline(records, guideline)
-    found: dict[str, dict[str, list[Breakpoint]]] = defaultdict(lambda: defaultdict(list))
+    rows: dict[str, dict[str, list[Breakpoint]]] = defaultdict(lambda: defaultdict(list))
     for position, row in enumerate(records):
         if row["guideline"] not in (chosen, "") or re.search("dis[kc]|zone", fold(row["method"])):
             continue
@@ -176,7 +184,7 @@ def read_breakpoints(source: Source, guideline: str | None) -> BreakpointTable:
         if s is None and r is None:
             continue
         stated = (_strict(text) for text in (row["R"], r_header, chosen, guideline or ""))
-        strict = next((each for each in stated if each is not None), None)
+        strict = next((rule for rule in stated if rule is not None), None)
         if s is None or r is None:
             # A lone S breakpoint leaves the rest nonsusceptible; a lone R breakpoint leaves no S.
             s, r, strict = (s, s, True) if s is not None else (-math.inf, r, strict)
@@ -186,16 +194,14 @@ def read_breakpoints(source: Source, guideline: str | None) -> BreakpointTable:
                 f"At {place}, S is {row['S']} and R is {row['R']}, so some MICs would be both. "
                 "Check for swapped columns, disk zones, or the wrong guideline."
             )
-        sites = site_parts(row["site"]) or site_parts(
-            "uti" if fold(row["uti"]) in ("true", "yes", "1") else ""
-        )
-        middle = "SDD" if fold(row["sdd"]) in ("true", "yes", "1") else "I"
+        sites = site_parts(row["site"]) or site_parts("uti" if fold(row["uti"]) in _YES else "")
+        middle = "SDD" if fold(row["sdd"]) in _YES else "I"
         taxon = organism_name(row["organism"]) or row["organism"]
         # A row for "unknown" must become neither a rule for all nor one for unidentified isolates.
         if taxon != UNKNOWN_ORGANISM or is_blank(row["organism"]):
-            by_taxon = found[fold(drug_code(row["drug"]) or row["drug"])]
+            by_taxon = rows[fold(drug_code(row["drug"]) or row["drug"])]
             point = Breakpoint(s, r, True if s == r else strict, middle, sites, place)
             by_taxon["" if taxon == UNKNOWN_ORGANISM else fold(taxon)].append(point)
-    if not found:
+    if not rows:
         raise InputError("The breakpoint table has no MIC breakpoints.")
-    return BreakpointTable(found)
+    return BreakpointTable(rows)

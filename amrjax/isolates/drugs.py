@@ -8,63 +8,15 @@ import pandas as pd
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.io.layouts import drug_header, layout_of
 from amrjax.isolates.names import ambiguity, drug_code
-from amrjax.isolates.table import has_categories, has_mics, memo_of, too_many
+from amrjax.isolates.table import (
+    category_drugs,
+    is_usable,
+    memo_of,
+    mic_drugs,
+    why_biased,
+)
 from amrjax.isolates.values import interval, plain
 from amrjax.reference import drug_name, suggest_drugs
-
-
-def _usable(table: pd.DataFrame, stem: str, suffix: str) -> bool:
-    name = stem + suffix
-    if name not in table.columns or name in memo_of(table).untouched:
-        return False
-    return (has_mics if suffix else has_categories)(table[name])
-
-
-def _drugs(table: pd.DataFrame, suffix: str) -> list[str]:
-    names = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-    stems = [name.removesuffix(suffix) for name in names if isinstance(name, str) and name.endswith(suffix)]
-    return [stem for stem in stems if _usable(table, stem, suffix) and not ambiguity(stem)]
-
-
-def _one_sided(table: pd.DataFrame, stem: str) -> str:
-    """Why a drug's categories are a biased sample, if ``interpret`` left many censored MICs without one."""
-    labels = memo_of(table).undecided.get(stem)
-    if not labels or not _usable(table, stem, "_mic"):
-        return ""
-    missing = table[stem].isna()
-    lost = int((missing & table[f"{stem}_mic"].isin(labels)).sum())
-    total = lost + int((~missing).sum())
-    if not too_many(lost, total):
-        return ""
-    return (
-        f"{lost:,} of {total:,} results for {drug_name(stem)} are MICs that span a breakpoint "
-        f"({', '.join(labels)}), so the rest would give a biased percentage. Use breakpoints that lie "
-        "within the panel, or leave out the laboratories or years that used it."
-    )
-
-
-def category_drugs(table: pd.DataFrame) -> list[str]:
-    """Return the usable drugs that have an S/I/R column in a table from `read`.
-
-    Examples
-    --------
-    >>> from amrjax.isolates import read
-    >>> category_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
-    ['MEM']
-    """
-    return [stem for stem in _drugs(table, "") if not _one_sided(table, stem)]
-
-
-def mic_drugs(table: pd.DataFrame) -> list[str]:
-    """Return the usable drugs that have an MIC column in a table from `read`.
-
-    Examples
-    --------
-    >>> from amrjax.isolates import read
-    >>> mic_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
-    ['CIP']
-    """
-    return _drugs(table, "_mic")
 
 
 def find_stem(table: pd.DataFrame, name: str) -> str | None:
@@ -74,9 +26,9 @@ def find_stem(table: pd.DataFrame, name: str) -> str | None:
     if code := drug_code(name):
         stems.add(code)
     elif not stems:
-        own = (str(column).removesuffix("_mic") for column in table.columns)
-        stems = {stem for stem in own if plain(stem) == wanted}
-    usable = sorted(stem for stem in stems if _usable(table, stem, "") or _usable(table, stem, "_mic"))
+        names = (str(column).removesuffix("_mic") for column in table.columns)
+        stems = {stem for stem in names if plain(stem) == wanted}
+    usable = sorted(stem for stem in stems if is_usable(table, stem, "") or is_usable(table, stem, "_mic"))
     if name in usable and code is None:
         usable = [name]
     if len(usable) > 1:
@@ -88,9 +40,8 @@ def find_stem(table: pd.DataFrame, name: str) -> str | None:
 
 def why_unusable(table: pd.DataFrame, name: str) -> InputError:
     memo = memo_of(table)
-    stem = {plain(source): stem for source, stem in memo.names.items()}.get(
-        plain(name), drug_code(name) or name
-    )
+    stems = {plain(source): stem for source, stem in memo.names.items()}
+    stem = stems.get(plain(name), drug_code(name) or name)
     for suffix in ("", "_mic", "_disk"):
         if stem + suffix in memo.unusable:
             return InputError(memo.unusable[stem + suffix])
@@ -155,12 +106,9 @@ def resolve_drug(table: pd.DataFrame, name: str) -> str:
 
 
 def _column(table: pd.DataFrame, drug: str, suffix: str) -> pd.Series | None:
-    stem = (
-        drug
-        if _usable(table, drug_text(drug, "drug"), suffix) and not ambiguity(drug)
-        else resolve_drug(table, drug)
-    )
-    if _usable(table, stem, suffix):
+    is_stem = is_usable(table, drug_text(drug, "drug"), suffix) and not ambiguity(drug)
+    stem = drug if is_stem else resolve_drug(table, drug)
+    if is_usable(table, stem, suffix):
         return table[stem + suffix]
     if problem := memo_of(table).unusable.get(stem + suffix):
         raise InputError(problem)
@@ -182,7 +130,7 @@ def category_codes(table: pd.DataFrame, drug: str) -> np.ndarray:
             f"{drug!r} has MICs but no S/I/R results. Make them from your breakpoint table, with "
             "amrjax.interpret(isolates, breakpoints)."
         )
-    if problem := _one_sided(table, str(column.name)):
+    if problem := why_biased(table, str(column.name)):
         raise InputError(problem)
     return column.array.codes
 
@@ -207,13 +155,11 @@ def mic_intervals(table: pd.DataFrame, drug: str) -> tuple[np.ndarray, np.ndarra
     """
     column = _column(table, drug, "_mic")
     if column is None or not len(column.cat.categories):
-        raise InputError(f"{drug!r} has no MICs in this table. Those with MICs: {_with_mics(table)}.")
-    bounds, place = np.unique(
-        [interval(label) for label in column.cat.categories], axis=0, return_inverse=True
-    )
+        others = [stem for stem in mic_drugs(table) if len(table[f"{stem}_mic"].cat.categories)]
+        raise InputError(
+            f"{drug!r} has no MICs in this table. Those with MICs: {', '.join(others) or 'none'}."
+        )
+    intervals = [interval(label) for label in column.cat.categories]
+    bounds, index = np.unique(intervals, axis=0, return_inverse=True)
     codes = column.array.codes
-    return np.append(place, -1).astype(codes.dtype).take(codes), bounds
-
-
-def _with_mics(table: pd.DataFrame) -> str:
-    return ", ".join(stem for stem in mic_drugs(table) if len(table[f"{stem}_mic"].cat.categories)) or "none"
+    return np.append(index, -1).astype(codes.dtype).take(codes), bounds

@@ -10,11 +10,10 @@ import pandas as pd
 
 from amrjax import options
 from amrjax.errors import Finding, InputError, Name, some, suggest, warn
-from amrjax.isolates.io.cells import Cells
-from amrjax.isolates.io.dates import parse_dates
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.distinct import Distinct, distinct
 from amrjax.isolates.selection import Step, members
 from amrjax.isolates.strata import find_column
-from amrjax.isolates.table import kept_rows
 from amrjax.isolates.values import fold, is_blank, plain, text_of
 from amrjax.reference import UNKNOWN_ORGANISM
 
@@ -44,7 +43,7 @@ class Filter:
             )
         if not rule:
             raise InputError(f"{where} is empty. Give it one of {', '.join(_KEYS)}.")
-        values, exclude = (_texts(where, rule[key]) if key in rule else () for key in _KEYS[:2])
+        values, exclude = (_texts(where, rule[key]) if key in rule else () for key in ("values", "exclude"))
         low, high = (_bound(where, rule[key]) if key in rule else None for key in ("min", "max"))
         comparable = isinstance(low, date) == isinstance(high, date)
         if low is not None and high is not None and not (comparable and low <= high):
@@ -57,22 +56,26 @@ class Filter:
         """Say which rows are kept."""
         if self.private:
             return f"{self.column} is as the config asks"
-        parts = [
-            self.values and f"is {' or '.join(self.values)}",
-            self.exclude and f"is not {' or '.join(self.exclude)}",
-            self.low is not None and f"is at least {self.low}",
-            self.high is not None and f"is at most {self.high}",
-        ]
-        said = " and ".join(part for part in parts if isinstance(part, str))
+        parts = []
+        if self.values:
+            parts.append(f"is {' or '.join(self.values)}")
+        if self.exclude:
+            parts.append(f"is not {' or '.join(self.exclude)}")
+        if self.low is not None:
+            parts.append(f"is at least {self.low}")
+        if self.high is not None:
+            parts.append(f"is at most {self.high}")
+        said = " and ".join(parts)
         return f"{self.column} {said or ('has any value' if self.keep_blank else 'is filled in')}"
 
     def judge(self, table: pd.DataFrame, dayfirst: bool | None) -> tuple[np.ndarray, np.ndarray]:
         """Mark the rows that pass, and those that are blank."""
         column = table[find_column(table, self.column)]
-        cells = Cells.of(column.dt.tz_localize(None).dt.normalize() if column.dtype.kind == "M" else column)
+        cells = distinct(column.dt.tz_localize(None).dt.normalize() if column.dtype.kind == "M" else column)
         blank = np.array([is_blank(text) for text in cells.texts])
         blank |= np.array(cells.texts, object) == UNKNOWN_ORGANISM
-        listed, excluded = (self._matches(cells, column.name, each) for each in (self.values, self.exclude))
+        listed = self._matches(cells, column.name, self.values)
+        excluded = self._matches(cells, column.name, self.exclude)
         blank &= ~(listed | excluded)  # "unknown" is a value like any other to whoever names it
         passes = (listed if self.values else ~blank) & ~excluded
         if self.low is not None or self.high is not None:
@@ -82,20 +85,20 @@ class Filter:
                     passes &= holds(scale, np.datetime64(bound) if isinstance(bound, date) else bound)
         return cells.spread(passes), cells.spread(blank)
 
-    def _matches(self, cells: Cells, header: object, values: tuple[str, ...]) -> np.ndarray:
-        found = np.zeros(len(cells.texts), bool)
-        present = [text for text, n in zip(cells.texts, cells.counts, strict=True) if n and text and values]
-        folded = pd.Index(list(map(fold, cells.texts)) if values else [])
+    def _matches(self, cells: Distinct, header: object, values: tuple[str, ...]) -> np.ndarray:
+        """Mark the texts that are among ``values``, whatever their case."""
+        if not values:
+            return np.zeros(len(cells.texts), bool)
+        texts, occurs = np.array(cells.texts, object), cells.counts > 0
+        present = texts[occurs & (texts != "")].tolist()
+        folded, matches = pd.Index(list(map(fold, texts))), np.zeros(len(texts), bool)
         for value in values:
             names = [value, *(members(value, present) if header == "organism" else ())]
-            own = folded.isin(list(map(fold, names))) & (cells.counts > 0)
-            found |= own
-            if not own.any():
-                absent = Finding(
-                    "The filter on {column!r} names {value}, which no row has.",
-                    column=Name(self.column),
-                    value=value,
-                )
+            named = folded.isin(list(map(fold, names))) & occurs
+            matches |= named
+            if not named.any():
+                words = "The filter on {column!r} names {value}, which no row has."
+                absent = Finding(words, column=Name(self.column), value=value)
                 # What is to be excluded, such as quality control, may well be absent this month.
                 if values is self.values:
                     near = "" if self.private else suggest(value, present) or f" It has {_quoted(present)}."
@@ -103,16 +106,18 @@ class Filter:
                 warn([absent])
         # They may be one value, as "blood." is, or two, as "A+" and "A-" are.
         meant = {plain(value) for value in values if not plain(value).isdigit()}
-        others = zip(cells.texts, found, cells.counts, strict=True) if meant else ()
-        if alike := [text for text, own, n in others if n and not own and text and plain(text) in meant]:
+        others = texts[occurs & ~matches] if meant else ()
+        if alike := [text for text in others if text and plain(text) in meant]:
             words = "The filter on {column!r} does not match {values}, which may be meant too."
             warn([Finding(words, column=Name(self.column), values=alike)])
-        return found
+        return matches
 
-    def _scale(self, cells: Cells, skip: np.ndarray, column: pd.Series, dayfirst: bool | None) -> np.ndarray:
+    def _scale(
+        self, cells: Distinct, skip: np.ndarray, column: pd.Series, dayfirst: bool | None
+    ) -> np.ndarray:
         """Return each text as a calendar day or a number."""
         if isinstance(self.low, date) or isinstance(self.high, date):
-            kind, days = "dates", parse_dates(Cells(np.arange(len(cells.texts)), cells.texts), dayfirst)
+            kind, days = "dates", parse_dates(Distinct(np.arange(len(cells.texts)), cells.texts), dayfirst)
             if days.values is None:
                 raise InputError(f"The filter on {self.column!r} needs dates: {days.problem}.")
             scale = days.values.astype("datetime64[D]")
@@ -123,7 +128,7 @@ class Filter:
         if (bad := np.flatnonzero(pd.isna(scale) & ~skip & (cells.counts > 0))).size:
             raise InputError(
                 f"The filter on {self.column!r} needs {kind}, but {cells.counts[bad].sum():,} rows hold "
-                f"{_quoted([cells.texts[at] for at in bad])}. Correct them, or list them under exclude."
+                f"{_quoted([cells.texts[index] for index in bad])}. Correct them, or list them under exclude."
             )
         return scale
 
@@ -134,7 +139,7 @@ def _quoted(texts: list[str]) -> str:
 
 def _texts(where: str, given: Any) -> tuple[str, ...]:
     values = given if isinstance(given, list) else [given]
-    if not values or any(isinstance(each, list | Mapping) or not text_of(each) for each in values):
+    if not values or any(isinstance(value, list | Mapping) or not text_of(value) for value in values):
         raise InputError(f"{where} takes a value or a list of values. For blanks, set keep_blank.")
     return tuple(map(text_of, values))
 
@@ -150,14 +155,14 @@ def apply_filters(
 ) -> tuple[pd.DataFrame, list[Step]]:
     """Keep the rows that pass every filter. A row is counted under the first that it fails."""
     keep, steps = np.ones(len(table), bool), []
-    for each in filters:
-        passes, blank = each.judge(table, dayfirst)
+    for rule in filters:
+        passes, blank = rule.judge(table, dayfirst)
         for reason, stays in (
-            (f"Kept only where {each.describe()}", passes | blank),
-            (f"Blank {each.column}", ~blank | each.keep_blank),
+            (f"Kept only where {rule.describe()}", passes | blank),
+            (f"Blank {rule.column}", ~blank | rule.keep_blank),
         ):
             before, keep = int(keep.sum()), keep & stays
             steps.append(Step("filter", reason, before - int(keep.sum()), int(keep.sum())))
         if not keep.any():
-            raise InputError(f"No isolate is left where {each.describe()}.")
-    return table if keep.all() else kept_rows(table, keep), steps
+            raise InputError(f"No isolate is left where {rule.describe()}.")
+    return table if keep.all() else table.take(np.flatnonzero(keep)), steps

@@ -8,16 +8,29 @@ import pandas as pd
 
 from amrjax.errors import Finding, InputError, Name, counted, suggest, warn
 from amrjax.isolates.breakpoints import Breakpoint, BreakpointTable, read_breakpoints, site_parts
-from amrjax.isolates.drugs import mic_drugs
-from amrjax.isolates.io.cells import Cells
+from amrjax.isolates.distinct import Distinct, distinct
 from amrjax.isolates.io.files import Source
 from amrjax.isolates.io.reading import read
+from amrjax.isolates.names import organism_name
 from amrjax.isolates.options import Breakpoints
-from amrjax.isolates.table import CATEGORY_DTYPE, has_categories, memo_of, required
-from amrjax.isolates.values import CATEGORIES, interval, parse_mic
+from amrjax.isolates.table import CATEGORY_DTYPE, has_categories, memo_of, mic_drugs, required
+from amrjax.isolates.values import (
+    CATEGORIES,
+    interval,
+    parse_mic,
+)
 
 _S, _R = CATEGORIES.index("S"), CATEGORIES.index("R")
 _Span = tuple[int, int]
+_Tallies = dict[str, Counter[tuple[str, str | None]]]  # by outcome, then by drug and perhaps organism
+# What each outcome counts, and its line of the warning.
+_OUTCOMES = {
+    "left": ("censored MIC", "{n} spanning a breakpoint, and left with no category: {drugs}."),
+    "kept": ("censored MIC", "{n} spanning a breakpoint, and left with the reported category: {drugs}."),
+    "none": ("MIC", "{n} with no breakpoint: {drugs}."),
+    "site": ("MIC", "{n} with breakpoints for other sites only (see site=): {drugs}."),
+    "changed": ("reported result", "{n} changed or removed: {drugs}."),
+}
 
 
 def _span(label: str, point: Breakpoint, strict: bool) -> _Span:
@@ -49,15 +62,15 @@ def _judge(drug: str, label: str, point: Breakpoint) -> _Span:
     return first
 
 
-def _sites(table: pd.DataFrame, site: str | None, points: BreakpointTable) -> Cells:
+def _sites(table: pd.DataFrame, site: str | None, points: BreakpointTable) -> Distinct:
     if site in table.columns:
-        return Cells.of(table[site])
+        return distinct(table[site])
     if site is not None and not site_parts(site) <= points.sites:
         raise InputError(
             f"site={site!r} is neither a column nor a site of the breakpoint table, whose sites are "
             f"{sorted(points.sites)}.{suggest(site, points.sites)}"
         )
-    return Cells(np.zeros(len(table), np.int8), [site or "", ""])
+    return Distinct(np.zeros(len(table), np.int8), [site or "", ""])
 
 
 def interpret(
@@ -101,15 +114,14 @@ def interpret(
     table, points = read(isolates), read_breakpoints(options.file, options.guideline)
     drugs = mic_drugs(table)
     if not drugs:
-        raise InputError(
-            " ".join(["The table has no usable MICs to interpret.", *memo_of(table).unusable.values()])
-        )
+        reasons = memo_of(table).unusable.values()
+        raise InputError(" ".join(["The table has no usable MICs to interpret.", *reasons]))
     contexts = _sites(table, site, points)
     if "organism" in table.columns or any(taxon for rows in points.rows.values() for taxon in rows):
-        contexts = Cells.of(required(table, "organism", "interpret")).join(contexts, "{}\0{}".format)
+        contexts = distinct(required(table, "organism", "interpret")).join(contexts, "{}\0{}".format)
     else:
-        contexts = Cells(contexts.codes, [f"\0{text}" for text in contexts.texts])
-    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+        contexts = Distinct(contexts.codes, [f"\0{text}" for text in contexts.texts])
+    tallies: _Tallies = defaultdict(Counter)
     undecided = {}
     for drug in drugs:
         mics = table[f"{drug}_mic"].array
@@ -124,9 +136,9 @@ def interpret(
         table[drug] = pd.Categorical.from_codes(codes, dtype=CATEGORY_DTYPE)
         left = (lowest < highest) & (codes < 0)
         undecided[drug] = mics.categories[np.unique(mics.codes[left])].tolist()
-        tallies["left"][drug] = int(left.sum())
-        tallies["kept"][drug] = int(((lowest < highest) & stays).sum())
-        tallies["changed"][drug] = int(((reported >= 0) & (codes != reported)).sum())
+        tallies["left"][drug, None] = int(left.sum())
+        tallies["kept"][drug, None] = int(((lowest < highest) & stays).sum())
+        tallies["changed"][drug, None] = int(((reported >= 0) & (codes != reported)).sum())
     if not undecided:
         raise InputError(" ".join(["No breakpoint applies to any MIC.", *map(str, _summary(tallies))]))
     warn(_summary(tallies))
@@ -149,9 +161,9 @@ def _reported(table: pd.DataFrame, drug: str) -> np.ndarray:
 def _spans(
     drug: str,
     mics: pd.Categorical,
-    contexts: Cells,
+    contexts: Distinct,
     points: BreakpointTable,
-    tallies: dict[str, Counter[str]],
+    tallies: _Tallies,
 ) -> np.ndarray:
     """Each row's lowest and highest category, or -1: judged once per organism, site and MIC."""
     labels = mics.categories.tolist()
@@ -164,28 +176,25 @@ def _spans(
         point = points.find(drug, organism, site_parts(site))
         if point is None:
             kind = "site" if points.candidates(drug, organism) else "none"
-            tallies[kind][f"{drug} in {organism or 'any organism'}"] += int(counts[context].sum())
+            tallies[kind][drug, organism] += int(counts[context].sum())
             continue
-        for at in np.flatnonzero(counts[context]):
-            spans[:, context, at + 1] = _judge(drug, labels[at], point)
+        for label in np.flatnonzero(counts[context]):
+            spans[:, context, label + 1] = _judge(drug, labels[label], point)
     return spans.reshape(2, -1).take(cells, axis=1)
 
 
-def _summary(tallies: dict[str, Counter[str]]) -> list[Finding]:
-    says = {
-        "left": ("censored MIC", "spanning a breakpoint, and left with no category"),
-        "kept": ("censored MIC", "spanning a breakpoint, and left with the reported category"),
-        "none": ("MIC", "with no breakpoint"),
-        "site": ("MIC", "with breakpoints for other sites only (see site=)"),
-        "changed": ("reported result", "changed or removed"),
-    }
-    return [
-        Finding(
-            "{n} {what}: {drugs}.",
-            n=counted(tally.total(), says[kind][0]),
-            what=Name(says[kind][1]),
-            drugs=[Finding("{drug} ({n:,})", drug=Name(name), n=n) for name, n in tally.most_common() if n],
-        )
-        for kind, tally in tallies.items()
-        if tally.total()
-    ]
+def _summary(tallies: _Tallies) -> list[Finding]:
+    findings = []
+    for outcome, tally in tallies.items():
+        noun, words = _OUTCOMES[outcome]
+        if drugs := [_count_of(*key, n) for key, n in tally.most_common() if n]:
+            findings.append(Finding(words, n=counted(tally.total(), noun), drugs=drugs))
+    return findings
+
+
+def _count_of(drug: str, organism: str | None, n: int) -> Finding:
+    if organism is None:
+        return Finding("{drug} ({n:,})", drug=Name(drug), n=n)
+    # A name that is not recognised is a cell like any other.
+    shown = Name(organism or "any organism") if organism_name(organism) else organism
+    return Finding("{drug} in {organism} ({n:,})", drug=Name(drug), organism=shown, n=n)

@@ -30,17 +30,12 @@ def drug_code(name: str, system: str | None = None) -> str | None:
     return drug.code if drug else None
 
 
-def known_organism(name: str) -> reference.Organism | None:
-    """The organism that a name stands for; None if it is unknown or ambiguous."""
-    try:
-        return reference.find_organism(name)
-    except AmbiguousName:
-        return None
-
-
 def organism_name(name: str) -> str | None:
     """The canonical name of an organism; None if it is unknown or ambiguous."""
-    organism = known_organism(name)
+    try:
+        organism = reference.find_organism(name)
+    except AmbiguousName:
+        return None
     return organism.name if organism else None
 
 
@@ -85,29 +80,11 @@ def organism_advice(name: str) -> str:
 
 @dataclass
 class Aliases:
-    """One mapping from the user, sorted by what each target is: ``CFR`` is a drug and an organism code."""
+    """What the user says that values and names mean, each under its folded spelling."""
 
     values: dict[str, str] = field(default_factory=dict)
     drugs: dict[str, str] = field(default_factory=dict)
     organisms: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, aliases: Mapping[str, str | None] | None) -> "Aliases":
-        if not isinstance(aliases, Mapping | None):
-            raise InputError(f"aliases= takes a dict such as {{'CFZ': 'cefazolin'}}, not {aliases!r}.")
-        sorted_ = cls()
-        for name, meaning in (aliases or {}).items():
-            key, target = fold(text_of(name)), text_of(meaning)
-            is_value = understand(target) is not None
-            is_drug = not is_value and drug_code(target) is not None
-            is_organism = organism_name(target) is not None or reference.is_no_growth(target)
-            if is_value:
-                sorted_.values[key] = target
-            if is_drug or not (is_value or is_organism):
-                sorted_.drugs[key] = target
-            if is_blank(target) or not (is_value or is_drug):
-                sorted_.organisms[key] = target
-        return sorted_
 
     def drug(self, name: str, system: str | None = None) -> DrugName:
         """Resolve a drug. One that is unknown or ambiguous keeps its name."""
@@ -118,3 +95,22 @@ class Aliases:
         vouched = alias is not None and fold(alias) == fold(name) and not ambiguity(name)
         known = code is not None or vouched or all(map(drug_code, stem.split("+")))
         return DrugName(name, code or stem, known, alias is not None)
+
+
+def sort_aliases(given: Mapping[str, str | None] | None) -> Aliases:
+    """Sort the user's one mapping by what each target is: ``CFR`` is a drug and an organism code."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"aliases= takes a dict such as {{'CFZ': 'cefazolin'}}, not {given!r}.")
+    aliases = Aliases()
+    for name, meaning in (given or {}).items():
+        key, target = fold(text_of(name)), text_of(meaning)
+        is_value = understand(target) is not None
+        is_drug = not is_value and drug_code(target) is not None
+        is_organism = organism_name(target) is not None or reference.is_no_growth(target)
+        if is_value:
+            aliases.values[key] = target
+        if is_drug or not (is_value or is_organism):
+            aliases.drugs[key] = target
+        if is_blank(target) or not (is_value or is_drug):
+            aliases.organisms[key] = target
+    return aliases

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
-from amrjax.isolates.io.cells import Cells
-from amrjax.isolates.io.dates import parse_dates
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.distinct import distinct
 from amrjax.isolates.io.reading import read
 from amrjax.isolates.options import YEAR, Periods
 from amrjax.isolates.strata import label_columns
@@ -54,16 +54,14 @@ def add_periods(
 
 def _years(column: pd.Series) -> np.ndarray:
     if column.dtype.kind != "M":
-        cells = Cells.of(column)
-        found = [YEAR.fullmatch(text) for text in cells.texts]
-        others = [
-            text for text, match in zip(cells.texts, found, strict=True) if not match and not is_blank(text)
-        ]
-        if any(found) and not others:
-            return cells.spread([float(match[1]) if match else np.nan for match in found])
+        cells = distinct(column)
+        years = {text: float(match[1]) for text in cells.texts if (match := YEAR.fullmatch(text))}
+        others = [text for text in cells.texts if text not in years and not is_blank(text)]
+        if years and not others:
+            return cells.spread([years.get(text, np.nan) for text in cells.texts])
         dates = parse_dates(cells)
-        if any(found) or dates.values is None or dates.unreadable:
-            fault = dates.problem if dates.values is None and not any(found) else f"it holds {others[0]!r}"
+        if years or dates.values is None or dates.unreadable:
+            fault = dates.problem if dates.values is None and not years else f"it holds {others[0]!r}"
             raise InputError(f"Column {column.name!r} cannot be read as years or as dates: {fault}.")
         column = pd.Series(dates.values)
     if column.isna().all():

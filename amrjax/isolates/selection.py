@@ -9,15 +9,15 @@ import pandas as pd
 
 from amrjax.errors import Finding, InputError, counted, suggest, warn
 from amrjax.isolates.breakpoints import read_breakpoints, site_parts
-from amrjax.isolates.drugs import category_codes, category_drugs
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.distinct import combine, distinct, factorize, identifiers
+from amrjax.isolates.drugs import category_codes
 from amrjax.isolates.interpretation import interpret
-from amrjax.isolates.io.cells import Cells, combine, factorize, identifiers
-from amrjax.isolates.io.dates import parse_dates
 from amrjax.isolates.io.files import Source
 from amrjax.isolates.io.reading import read
-from amrjax.isolates.names import known_organism
+from amrjax.isolates.names import organism_name
 from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates
-from amrjax.isolates.table import kept_rows, required
+from amrjax.isolates.table import category_drugs, required
 from amrjax.isolates.values import CATEGORIES
 from amrjax.options import whole_number
 from amrjax.reference import UNKNOWN_ORGANISM, find_organism, taxa
@@ -27,7 +27,7 @@ def _days(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Calendar days since the earliest, with undated isolates after the last; and which those are."""
     column = table["date"]
     if column.dtype.kind != "M":
-        raise InputError(f"Column 'date' cannot be used: {parse_dates(Cells.of(column)).problem}.")
+        raise InputError(f"Column 'date' cannot be used: {parse_dates(distinct(column)).problem}.")
     days = pd.DatetimeIndex(column).tz_localize(None).to_numpy().astype("datetime64[D]")
     undated = np.isnat(days)
     days = days.view(np.int64)
@@ -52,10 +52,10 @@ def _new_phenotypes(table: pd.DataFrame, order: np.ndarray, starts: np.ndarray) 
     if not drugs:
         raise InputError("method='phenotype' needs S/I/R results. Make them from MICs with amrjax.interpret.")
     bits = np.zeros((2, len(drugs) // 64 + 1, len(table)), np.uint64)
-    for place, drug in enumerate(drugs):
+    for index, drug in enumerate(drugs):
         codes = category_codes(table, drug)
         for side, category in enumerate("SR"):
-            bits[side, place // 64] |= (codes == CATEGORIES.index(category)).astype(np.uint64) << place % 64
+            bits[side, index // 64] |= (codes == CATEGORIES.index(category)).astype(np.uint64) << index % 64
     susceptible, resistant = bits[:, :, order]
     episode, kept, rest = starts.cumsum(), np.zeros(len(order), bool), np.arange(len(order))
     while rest.size:
@@ -112,7 +112,8 @@ def first_isolates(
         patients = combine(patients, factorize(table[within])[0])
     findings = []
     if alone.any():
-        findings.append(Finding("{n} with no patient kept.", n=counted(int(alone.sum()), "isolate")))
+        words = "Kept {n} with no patient identifier, which could be repeats."
+        findings.append(Finding(words, n=counted(int(alone.sum()), "isolate")))
     if method == "patient" and "date" not in table.columns:
         days = np.zeros(len(table), np.int64)
         findings.append(Finding("No column was taken for the date, so each patient's first row was kept."))
@@ -120,7 +121,8 @@ def first_isolates(
         required(table, "date", "first_isolates")
         days, undated = _days(table)
         if method != "patient" and undated.any():
-            findings.append(Finding("{n} with no date kept.", n=counted(int(undated.sum()), "isolate")))
+            words = "Kept {n} with no date, which could be repeats."
+            findings.append(Finding(words, n=counted(int(undated.sum()), "isolate")))
             alone |= undated
     if alone.all():
         raise InputError(
@@ -139,7 +141,7 @@ def first_isolates(
         first = _new_phenotypes(table, order, first)
     alone[order[first]] = True
     warn(findings)
-    return kept_rows(table, alone)
+    return table.take(np.flatnonzero(alone))
 
 
 def _stable_order(keys: np.ndarray) -> np.ndarray:
@@ -172,13 +174,13 @@ def top_organisms(isolates: Source, n: int = 10) -> pd.DataFrame:
     """
     n = whole_number("n", n, 1)
     table = read(isolates)
-    cells = Cells.of(required(table, "organism", "top_organisms"))
+    cells = distinct(required(table, "organism", "top_organisms"))
     counts = zip(cells.counts.tolist(), cells.texts, strict=True)
     ranked = sorted((-count, name) for count, name in counts if count and name != UNKNOWN_ORGANISM)
     if not ranked:
         raise InputError("No isolate has a known organism, so none is the commonest.")
     top = {name for _, name in ranked[:n]}
-    return kept_rows(table, cells.spread([name in top for name in cells.texts]))
+    return table.take(np.flatnonzero(cells.spread([name in top for name in cells.texts])))
 
 
 def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd.DataFrame:
@@ -203,10 +205,13 @@ def drop_contaminants(isolates: Source, *, keep: str | Iterable[str] = ()) -> pd
     """
     spared = set(Contaminants(keep=keep).keep)
     table = read(isolates)
-    cells = Cells.of(required(table, "organism", "drop_contaminants"))
-    flagged = {name for name in cells.texts if (found := known_organism(name)) and found.contaminant}
-    stays = [name not in flagged or not spared.isdisjoint(taxa(name)) for name in cells.texts]
-    return kept_rows(table, cells.spread(stays))
+    cells = distinct(required(table, "organism", "drop_contaminants"))
+    stays = [not _is_contaminant(name) or not spared.isdisjoint(taxa(name)) for name in cells.texts]
+    return table.take(np.flatnonzero(cells.spread(stays)))
+
+
+def _is_contaminant(name: str) -> bool:
+    return organism_name(name) is not None and getattr(find_organism(name), "contaminant", False)
 
 
 class Step(NamedTuple):
@@ -274,7 +279,7 @@ class Selection:
 def members(name: str, present: list[str]) -> list[str]:
     """Return the organisms among those ``present`` that belong to a species or wider taxon."""
     taxon = getattr(find_organism(name), "name", name)
-    return [each for each in present if taxon in (each, *taxa(each))]
+    return [organism for organism in present if taxon in (organism, *taxa(organism))]
 
 
 def _of_taxon(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -15,7 +15,11 @@ from amrjax.isolates.io.reading import read
 from amrjax.isolates.values import plain, text_of
 
 MISSING = "(missing)"
-_OWN_LABELS = "labels passed as by="
+_GIVEN_LABELS = "labels passed as by="
+_LOOKALIKES = (
+    "{n:,} labels in {column!r} differ only in case, spacing or encoding, such as {one} and {other}. "
+    "Each was analysed as a separate stratum."
+)
 
 
 def label_text(value: Any) -> str:
@@ -67,24 +71,16 @@ def stratify(isolates: Any, by: Any, *, reserved: Sequence[str] = ()) -> tuple[p
 
 def warn_of_lookalikes(strata: Strata) -> None:
     """Point out labels such as "ICU" and "icu", which split one stratum unless they are meant to differ."""
-    lines = []
+    findings = []
     for name, column in strata.labels.items():
         spellings = defaultdict(list)
         for label in column.unique().tolist() if column.dtype.kind == "O" else ():
             if isinstance(label, str):
                 spellings[" ".join(normalize("NFKC", label).casefold().split())].append(label)
-        if alike := [each for each in spellings.values() if len(each) > 1]:
-            lines.append(
-                Finding(
-                    "{n:,} labels in {column!r} differ only in case, spacing or encoding, "
-                    "such as {one} and {other}. Each is a stratum of its own.",
-                    n=sum(map(len, alike)),
-                    column=Name(name),
-                    one=alike[0][0],
-                    other=alike[0][1],
-                )
-            )
-    warn(lines)
+        if alike := [labels for labels in spellings.values() if len(labels) > 1]:
+            n, (one, other, *_) = sum(map(len, alike)), alike[0]
+            findings.append(Finding(_LOOKALIKES, n=n, column=Name(name), one=one, other=other))
+    warn(findings)
 
 
 def label_columns(table: pd.DataFrame, by: Any, reserved: Sequence[str]) -> dict[Hashable, pd.Series]:
@@ -102,21 +98,22 @@ def find_column(table: pd.DataFrame, name: Hashable) -> Hashable | None:
     """Return the one header that is ``name``, whatever its case, accents and punctuation, or None."""
     if name in table.columns:
         return name
-    wanted, *headers = (plain(str(each)) for each in (name, *table.columns))
+    wanted, *headers = (plain(str(header)) for header in (name, *table.columns))
     return table.columns[headers.index(wanted)] if headers.count(wanted) == 1 else None
 
 
 def group(columns: dict[Hashable, pd.Series], rows: int) -> Strata:
     """Return the strata that ``columns`` define, sorted by label with missing ones last."""
-    codes, places = np.zeros(rows, np.intp), np.zeros((1, 0), np.intp)
-    levels = []
-    for column in columns.values():
-        own, labels = _levels(column)
-        codes, pairs = dense_codes(codes * len(labels) + own, len(places) * len(labels))
-        places = np.column_stack([places[pairs // len(labels)], pairs % len(labels)])
-        levels.append(labels)
-    frame = {name: labels.take(at) for name, labels, at in zip(columns, levels, places.T, strict=True)}
-    return Strata(pd.DataFrame(frame, index=range(len(places))), codes)
+    codes = np.zeros(rows, np.intp)
+    strata = np.zeros((1, 0), np.intp)  # [strata, columns]: indices into each column's levels
+    levels = {}
+    for name, column in columns.items():
+        level, levels[name] = _levels(column)
+        size = len(levels[name])
+        codes, pairs = dense_codes(codes * size + level, len(strata) * size)
+        strata = np.column_stack([strata[pairs // size], pairs % size])
+    labels = {name: levels[name].take(strata[:, i]) for i, name in enumerate(levels)}
+    return Strata(pd.DataFrame(labels, index=range(len(strata))), codes)
 
 
 def dense_codes(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -138,10 +135,9 @@ def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if is_categorical := isinstance(labels, pd.CategoricalIndex):
         labels = labels.astype(labels.categories.dtype)
     if labels.dtype.kind not in "ifMmu":
-        places, labels = _tidied(
-            [*labels.tolist(), *[MISSING] * int(codes.min() < 0)], sort=not is_categorical
-        )
-        return places[codes], labels
+        texts = [*labels.tolist(), MISSING] if codes.min() < 0 else labels.tolist()
+        merged, labels = _tidied(texts, sort=not is_categorical)
+        return merged[codes], labels
     if codes.min() < 0:
         return np.where(codes < 0, len(labels), codes), labels.insert(len(labels), np.nan)
     return codes, labels
@@ -149,11 +145,11 @@ def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 def _tidied(labels: list[Any], *, sort: bool) -> tuple[np.ndarray, pd.Index]:
     """Merge labels that read the same, such as "ICU " and "ICU", or 7 and "7". Blank text is missing."""
-    tidy = [(each.strip() or MISSING) if isinstance(each, str) else each for each in labels]
-    texts = [label_text(each) for each in tidy]
+    tidy = [(label.strip() or MISSING) if isinstance(label, str) else label for label in labels]
+    texts = [label_text(label) for label in tidy]
     first = dict(zip(reversed(texts), reversed(tidy), strict=True))
     order = list(dict.fromkeys(texts))
-    if sort and all(isinstance(each, str) for each in tidy):
+    if sort and all(isinstance(label, str) for label in tidy):
         order.sort()
     order.sort(key=MISSING.__eq__)
     return pd.Index(order).get_indexer(texts), pd.Index([first[text] for text in order], tupleize_cols=False)
@@ -182,13 +178,13 @@ def _with_labels(isolates: Any, by: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
             f"by= needs one label for each of {len(frame):,} rows, but has shape {np.shape(by)}."
         )
     name = getattr(by, "name", None) or "stratum"
-    places, labels = pd.factorize(pd.Series(by), use_na_sentinel=False)
-    table = read(frame.assign(**{_OWN_LABELS: places}))
-    if _OWN_LABELS not in table:
+    codes, labels = pd.factorize(pd.Series(by), use_na_sentinel=False)
+    table = read(frame.assign(**{_GIVEN_LABELS: codes}))
+    if _GIVEN_LABELS not in table:
         raise InputError(
             "The labels of by= vary within an isolate. Read the table first, then label its rows."
         )
-    return table, pd.DataFrame({name: labels.take(table[_OWN_LABELS].to_numpy())})
+    return table, pd.DataFrame({name: labels.take(table[_GIVEN_LABELS].to_numpy())})
 
 
 def _column(table: pd.DataFrame, name: Any) -> pd.Series:

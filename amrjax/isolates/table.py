@@ -1,16 +1,15 @@
 """The canonical table: the types of its columns, and what it remembers of its source."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from amrjax.errors import InputError
+from amrjax.isolates.names import ambiguity
 from amrjax.isolates.values import CATEGORIES, mic_order, understand
+from amrjax.reference import drug_name
 
 CATEGORY_DTYPE = pd.CategoricalDtype(CATEGORIES, ordered=True)
 
@@ -75,11 +74,55 @@ def required(table: pd.DataFrame, role: str, step: str) -> pd.Series:
     return table[role]
 
 
-def kept_rows(table: pd.DataFrame, keep: np.ndarray) -> pd.DataFrame:
-    """``table[keep]``, with the columns shared among threads."""
-    rows, columns = np.flatnonzero(keep), [column for _, column in table.items()]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        taken = pool.map(lambda each: pd.Series(each.array[rows], dtype=each.dtype, copy=False), columns)
-        kept = pd.DataFrame(dict(enumerate(taken)), copy=False)
-    kept.index, kept.columns, kept.attrs = table.index[rows], table.columns, table.attrs
-    return kept
+def is_usable(table: pd.DataFrame, stem: str, suffix: str) -> bool:
+    name = stem + suffix
+    if name not in table.columns or name in memo_of(table).untouched:
+        return False
+    return (has_mics if suffix else has_categories)(table[name])
+
+
+def _drugs(table: pd.DataFrame, suffix: str) -> list[str]:
+    names = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    stems = [name.removesuffix(suffix) for name in names if isinstance(name, str) and name.endswith(suffix)]
+    return [stem for stem in stems if is_usable(table, stem, suffix) and not ambiguity(stem)]
+
+
+def why_biased(table: pd.DataFrame, stem: str) -> str:
+    """Why a drug's categories are a biased sample, if ``interpret`` left many censored MICs without one."""
+    labels = memo_of(table).undecided.get(stem)
+    if not labels or not is_usable(table, stem, "_mic"):
+        return ""
+    missing = table[stem].isna()
+    lost = int((missing & table[f"{stem}_mic"].isin(labels)).sum())
+    total = lost + int((~missing).sum())
+    if not too_many(lost, total):
+        return ""
+    return (
+        f"{lost:,} of {total:,} results for {drug_name(stem)} are MICs that span a breakpoint "
+        f"({', '.join(labels)}), so the rest would give a biased percentage. Use breakpoints that lie "
+        "within the panel, or leave out the laboratories or years that used it."
+    )
+
+
+def category_drugs(table: pd.DataFrame) -> list[str]:
+    """Return the usable drugs that have an S/I/R column in a table from `read`.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> category_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
+    ['MEM']
+    """
+    return [stem for stem in _drugs(table, "") if not why_biased(table, stem)]
+
+
+def mic_drugs(table: pd.DataFrame) -> list[str]:
+    """Return the usable drugs that have an MIC column in a table from `read`.
+
+    Examples
+    --------
+    >>> from amrjax.isolates import read
+    >>> mic_drugs(read(pd.DataFrame({"Meropenem": ["S"], "CIP": ["<=0.25"]})))
+    ['CIP']
+    """
+    return _drugs(table, "_mic")

@@ -74,7 +74,7 @@ def fold(text: str) -> str:
     """Return ``text`` without case, accents, padding or typographic signs."""
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", _DASHES.sub("-", text.translate(_SYMBOLS)))
-        text = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf"))
+        text = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
     return " ".join(text.casefold().split())
 
 
@@ -110,21 +110,21 @@ def understand(text: str) -> Value | None:
         return Value()
     if category := _category(text):
         return Value(category)
-    text = _THOUSANDS.sub(lambda found: found[0][0] + found[0][2:], text)
-    found = len(text) < 80 and (_FORMS[0].fullmatch(text) or _FORMS[1].fullmatch(text))
-    if not found:
+    text = _THOUSANDS.sub(lambda match: match[0][0] + match[0][2:], text)
+    match = len(text) < 80 and (_FORMS[0].fullmatch(text) or _FORMS[1].fullmatch(text))
+    if not match:
         return None
-    sign, number = sign_of(found["sign"] or ""), _number(found["number"])
-    category = _category(found["word"] or "")
-    if found["partner"]:
-        partner = _number(found["partner"])
+    sign, number = sign_of(match["sign"] or ""), _number(match["number"])
+    category = _category(match["word"] or "")
+    if match["partner"]:
+        partner = _number(match["partner"])
         # 76/4 is co-trimoxazole with sulfamethoxazole first; breakpoints are for trimethoprim.
         number = partner if math.isclose(number, 19 * partner, rel_tol=0.06) else number
-    unit = {None: "", "mm": "mm"}.get(found["unit"], "mg/L")
+    unit = {None: "", "mm": "mm"}.get(match["unit"], "mg/L")
     possible = number <= 100 if unit == "mm" else SMALLEST_MIC <= number <= LARGEST_MIC
-    if sign is None or not possible or (found["word"] and not category):
+    if sign is None or not possible or (match["word"] and not category):
         return None
-    return Value(category, float(f"{number:g}"), sign, unit or ("mg/L" if found["partner"] else ""))
+    return Value(category, float(f"{number:g}"), sign, unit or ("mg/L" if match["partner"] else ""))
 
 
 def parse_mic(text: str) -> Value:

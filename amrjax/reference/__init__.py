@@ -2,9 +2,8 @@
 
 from amrjax.reference.additions import add_rows, reset_tables
 from amrjax.reference.drugs import Drug, all_drugs, drug_name, find_drug, suggest_drugs
-from amrjax.reference.inference import InferenceRule, inference_rules
 from amrjax.reference.organisms import find_organism, is_no_growth, suggest_organisms, taxa
-from amrjax.reference.resistance import expected_resistance, resistance_source
+from amrjax.reference.rules import InferenceRule, expected_resistance, inference_rules, resistance_source
 from amrjax.reference.store import AmbiguousName
 from amrjax.reference.taxonomy import UNKNOWN_ORGANISM, Organism, all_organisms
 from amrjax.reference.translations import Language, find_language

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from amrjax.errors import InputError, suggest
 from amrjax.reference import store
-from amrjax.reference.inference import scoped_rules
-from amrjax.reference.resistance import resistance_rules
+from amrjax.reference.rules import resistance_rules, scoped_rules
 from amrjax.reference.translations import languages
 
 

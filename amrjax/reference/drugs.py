@@ -70,7 +70,7 @@ def _index() -> _Index:
         for name in drug.classes:
             index.by_class[name].add(code)
         for system in SYSTEMS:
-            index.by_system.update({(system, key(each)): drug for each in items(row[system])})
+            index.by_system.update({(system, key(name)): drug for name in items(row[system])})
         for name in (drug.name, *items(row["synonyms"])):
             for spelling in _spellings(name):
                 index.by_spelling[spelling].add(code)

@@ -65,8 +65,8 @@ def _index() -> _Index:
 def _named(parts: list[str]) -> set[str]:
     """Return the listed organisms that these words name, in full or with the genus cut short."""
     index = _index()
-    if found := index.by_spelling.get("".join(parts)):
-        return found
+    if names := index.by_spelling.get("".join(parts)):
+        return names
     if len(parts) != 2:
         return set()
     return {name for genus, name in index.by_epithet.get(parts[1], ()) if genus.startswith(parts[0])}

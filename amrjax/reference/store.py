@@ -155,7 +155,7 @@ def require(table: str, row: Row, *columns: str) -> None:
 
 def lineages(table: str, parents: Mapping[str, list[str]]) -> dict[str, tuple[str, ...]]:
     """Return each name followed by everything that it is part of, the most specific first."""
-    found: dict[str, tuple[str, ...]] = {}
+    lineage: dict[str, tuple[str, ...]] = {}
 
     def visit(name: str, path: tuple[str, ...]) -> tuple[str, ...]:
         if name in path:
@@ -165,9 +165,9 @@ def lineages(table: str, parents: Mapping[str, list[str]]) -> dict[str, tuple[st
                 f"In the {table} table, {path[-1]!r} is part of {name!r}, which has no row. "
                 f"Add one.{suggest(name, parents)}"
             )
-        if name not in found:
-            above = dict.fromkeys(each for parent in parents[name] for each in visit(parent, (*path, name)))
-            found[name] = (name, *sorted(above, key=lambda each: -len(found[each])))
-        return found[name]
+        if name not in lineage:
+            above = dict.fromkeys(older for parent in parents[name] for older in visit(parent, (*path, name)))
+            lineage[name] = (name, *sorted(above, key=lambda older: -len(lineage[older])))
+        return lineage[name]
 
     return {name: visit(name, ()) for name in parents}

@@ -79,15 +79,15 @@ def listed_organisms() -> dict[str, Organism]:
     table = organism_rows()
     organisms = {}
     for name, taxa in lineages("organisms", {name: _parents(name, table) for name in table}).items():
-        at = {table[taxon]["rank"]: taxon for taxon in reversed(taxa)}
+        by_rank = {table[taxon]["rank"]: taxon for taxon in reversed(taxa)}
         organisms[name] = Organism(
             name=name,
             rank=table[name]["rank"],
-            species=at.get("species"),
-            genus=at.get("genus"),
-            family=at.get("family"),
-            order=at.get("order"),
-            kingdom=at.get("kingdom"),
+            species=by_rank.get("species"),
+            genus=by_rank.get("genus"),
+            family=by_rank.get("family"),
+            order=by_rank.get("order"),
+            kingdom=by_rank.get("kingdom"),
             gram=next((_GRAM[taxon] for taxon in taxa if taxon in _GRAM), None),
             contaminant=next(filter(None, (table[taxon]["contaminant"] for taxon in taxa)), "no") == "yes",
             listed=True,

@@ -9,8 +9,7 @@ from pandas.testing import assert_frame_equal
 import amrjax
 from amrjax import InputError, InputWarning
 from amrjax.isolates.filters import Filter, apply_filters
-from amrjax.isolates.io.pruning import read_pruned
-from amrjax.isolates.names import Aliases
+from amrjax.isolates.io.reading import examine
 
 COUNTING = {"regimens": ["AMC", "AMC + GEN"], "minimum": 1}
 
@@ -82,7 +81,7 @@ def test_pruning_keeps_surrogates_and_cascades_and_passes_over_the_rest(isolates
     table = table.drop(columns="CIP").assign(OXA=table["AMC"], AMC=table["AMC"].where(table.index % 2 == 0))
     table.attrs = {}
     table.to_parquet(file := tmp_path / "all.parquet")
-    read = read_pruned(file, ["ward"], {}, Aliases())[0]
+    read = examine(file, None, None, None, None, wanted=["ward"])[0]
     assert set(table) - set(read) == {"date", "patient", "site", "age", "remark"}
     found, expected = antibiogram(tmp_path, file.name), amrjax.antibiogram(file, **COUNTING)
     assert_frame_equal(found.tables["a"], expected.table)
@@ -184,6 +183,29 @@ def test_a_refused_column_s_example_is_withheld_even_with_an_apostrophe(isolates
         run = antibiogram(tmp_path, "1.csv")
     assert any("'CIP' cannot be used" in line for line in run.record["warnings"])
     assert not [file for file in run.folder.iterdir() if file.is_file() and b"SECRET" in file.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    "cell", ["ward", """O'Hara "Ann", 'ward'""", "{header} \\'Ann\nsecond line", "12345678"]
+)
+def test_a_cell_is_withheld_for_being_a_cell_whatever_it_says(isolates, tmp_path, cell):
+    table = isolates.astype({"GEN": object}).set_axis(isolates.index + 7_000_000)
+    table.iloc[5, table.columns.get_loc("GEN")] = cell
+    table.to_parquet(tmp_path / "1.parquet")
+    with pytest.warns(InputWarning) as caught:
+        run = antibiogram(tmp_path, "1.parquet")
+    assert f"{cell!r} in 'GEN'" in str(caught[0].message)
+    assert run.record["warnings"][0].endswith("missing: (withheld) in 'GEN' (1, first at index 5).")
+
+
+def test_names_that_are_not_recognised_are_withheld_from_warnings(tmp_path):
+    rows = "1,eco,AMC,4\n1,eco,GEN,1\n2,SECRET one,AMC,4\n2,SECRET one,SECRET two,see note\n"
+    (tmp_path / "1.csv").write_text("isolate id,organism,antibiotic,mic\n" + rows)
+    (tmp_path / "limits.csv").write_text("organism,drug,S <=,R >\nE. coli,AMC,8,8\nE. coli,GEN,2,2\n")
+    with pytest.warns(InputWarning, match="SECRET"):
+        run = antibiogram(tmp_path, "1.csv", breakpoints=tmp_path / "limits.csv")
+    text = "\n".join(run.record["warnings"])
+    assert "Column (withheld) cannot be used" in text and "AMC in (withheld)" in text and "SECRET" not in text
 
 
 @pytest.mark.filterwarnings("ignore::amrjax.InputWarning")

@@ -230,10 +230,16 @@ def test_check(saved):
     assert report.drugs["S/I/R"].tolist() == [2, 2]
     found = dict(report.not_understood[["value", "count"]].to_numpy())
     assert found == {"POS": 2, "Newmycin": 2, "x": 1, "Foo": 1}
-    assert "1  'x'  in Cipro  first at row 3" in str(report)
-    assert "2  Escherichia coli  from 'eco'" in str(report)
+    printed = [" ".join(line.split()) for line in str(report).splitlines()]
+    assert "Cipro 'x' 1 row 3" in printed
+    assert "eco Escherichia coli 2" in printed
     with pytest.raises(dataclasses.FrozenInstanceError):
         report.rows = 0
+
+
+def test_check_prints_markup_and_control_codes_as_text():
+    printed = str(check(pd.DataFrame({"[red]ward\x1b[2J": "a", "AMC": ["S", "R", "[/b]"]})))
+    assert "[red]ward\\x1b[2J" in printed and "'[/b]'" in printed
 
 
 def test_check_explains_a_table_that_read_refuses():
@@ -243,7 +249,8 @@ def test_check_explains_a_table_that_read_refuses():
 
 def test_reading_does_not_import_jax():
     subprocess.run(
-        [sys.executable, "-c", "import sys, amrjax.isolates; assert 'jax' not in sys.modules"], check=True
+        [sys.executable, "-c", "import sys; from amrjax.isolates import *; assert 'jax' not in sys.modules"],
+        check=True,
     )
 
 

@@ -81,7 +81,7 @@ def test_phenotypes(phenotypes, expected):
 
 def test_isolates_that_cannot_be_shown_to_be_repeats_are_kept_and_counted():
     source = cultures([0, 1, 2, 3, np.nan, 5], patient=["A", None, "NA", "NA", "A", " A"])
-    with pytest.warns(InputWarning, match="3 isolates with no patient kept.\n1 isolate with no date kept"):
+    with pytest.warns(InputWarning, match="Kept 3 isolates with no patient.*\nKept 1 isolate with no date"):
         assert kept(source) == [0, 1, 2, 3, 4]
     with pytest.warns(InputWarning, match="3 isolates with no patient"):
         assert kept(source, method="patient") == [0, 1, 2, 3]

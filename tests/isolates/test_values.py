@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from amrjax import InputError, InputWarning
 from amrjax.isolates import CATEGORIES, category_codes, mic_intervals, read, resolve_drug
-from amrjax.isolates.io.cells import Cells, factorize
-from amrjax.isolates.io.dates import parse_dates
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.distinct import Distinct, factorize
 from amrjax.isolates.values import Value, interval, parse_mic, understand
 
 INF = math.inf
@@ -65,7 +65,7 @@ def test_never_a_measurement(text):
 @settings(max_examples=400)
 @given(st.one_of(NEAR_MISSES, st.text(max_size=12)))
 def test_parsers_fail_only_with_input_error(text):
-    assert len(parse_dates(Cells(np.zeros(1, int), [text, ""]))) == 3
+    assert len(parse_dates(Distinct(np.zeros(1, int), [text, ""]))) == 3
     try:
         label = parse_mic(text).label
     except InputError as error:

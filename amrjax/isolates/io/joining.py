@@ -5,8 +5,8 @@ from collections.abc import Hashable, Mapping
 import pandas as pd
 
 from amrjax.errors import Finding, InputError, Name, warn
-from amrjax.isolates.io.cells import Cells
-from amrjax.isolates.io.dates import parse_dates
+from amrjax.isolates.dates import parse_dates
+from amrjax.isolates.distinct import distinct
 from amrjax.isolates.table import Memo, has_categories, has_mics, memo_of, mic_dtype
 from amrjax.isolates.values import plain
 
@@ -26,17 +26,13 @@ def join(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     _refuse_gaps(tables, parts)
     gaps: dict[tuple[str, ...], list[Name]] = {}
     # A missing stratum or patient column matters more than a drug off one panel, so it is named first.
-    for name, own in sorted(parts.items(), key=lambda part: plain(str(part[0])) in spellings):
-        gaps.setdefault(tuple(Name(file) for file in tables if file not in own), []).append(Name(name))
-    warn(
-        [
-            Finding("Not in {files!r}, so blank there: {columns!r}.", files=files, columns=names)
-            for files, names in gaps.items()
-            if files
-        ]
-    )
+    for name, by_file in sorted(parts.items(), key=lambda part: plain(str(part[0])) in spellings):
+        if lacking := tuple(Name(file) for file in tables if file not in by_file):
+            gaps.setdefault(lacking, []).append(Name(name))
+    words = "Not in {files!r}, so blank there: {names!r}."
+    warn([Finding(words, files=files, names=names) for files, names in gaps.items()])
     sizes = {file: len(table) for file, table in tables.items()}
-    whole = pd.DataFrame({name: _stacked(name, own, sizes) for name, own in parts.items()}, copy=False)
+    whole = pd.DataFrame({name: _stacked(name, part, sizes) for name, part in parts.items()}, copy=False)
     Memo(
         {name: stem for memo in memos for name, stem in memo.names.items()},
         {name: why for memo in memos for name, why in memo.unusable.items()},
@@ -67,7 +63,7 @@ def _refuse_gaps(tables: Mapping[str, pd.DataFrame], parts: dict[Hashable, dict[
         for file, column in dates.items():
             if column.dtype.kind != "M" and column.notna().any():
                 raise InputError(
-                    f"The dates in {file!r} cannot be used: {parse_dates(Cells.of(column)).problem}."
+                    f"The dates in {file!r} cannot be used: {parse_dates(distinct(column)).problem}."
                 )
 
 
@@ -93,7 +89,7 @@ def _alike(name: Hashable, columns: list[pd.Series], *, complete: bool) -> list[
         elif name == "organism":
             widest = pd.CategoricalDtype(sorted(labels))
         if len(widest.categories) == len(labels):
-            return [each.cat.set_categories(widest.categories, ordered=widest.ordered) for each in columns]
+            return [part.cat.set_categories(widest.categories, ordered=widest.ordered) for part in columns]
     columns = [
         pd.Series(column.cat.categories.array.take(column.array.codes, allow_fill=True))
         if isinstance(column.dtype, pd.CategoricalDtype)
@@ -111,5 +107,5 @@ def _alike(name: Hashable, columns: list[pd.Series], *, complete: bool) -> list[
 
 
 def _as_text(column: pd.Series) -> pd.Series:
-    cells = Cells.of(column)
+    cells = distinct(column)
     return pd.Series(pd.Series(cells.texts, dtype=str).array.take(cells.codes, allow_fill=True))

@@ -9,7 +9,8 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 NAMED_ROLES = ("organism", "patient", "date")  # whose columns take these names in the canonical table
-WIDE_ROLES = ("organism", "genus", "species", "patient", "date")
+ORGANISM_ROLES = ("organism", "genus", "species")
+WIDE_ROLES = (*ORGANISM_ROLES, "patient", "date")
 VALUE_ROLES = ("category", "mic", "measurement", "disk")
 TEST_ROLES = ("drug", *VALUE_ROLES, "sign", "unit", "method")
 ROLES = (*WIDE_ROLES, "isolate", "specimen", *TEST_ROLES)
@@ -30,18 +31,15 @@ def _pattern(entry: str) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _plain(header: str) -> str:
+def _unaccented(header: str) -> str:
     # R turns a byte-order mark into the first three letters of the first header.
     letters = unicodedata.normalize("NFKD", header[:200].removeprefix("ï.."))
-    return "".join(each for each in letters if not unicodedata.combining(each))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _match(entries: list[str], header: str) -> re.Match[str] | None:
-    header = _plain(header)
-    for entry in entries:
-        if found := _pattern(entry).fullmatch(header):
-            return found
-    return None
+    header = _unaccented(header)
+    return next(filter(None, (_pattern(entry).fullmatch(header) for entry in entries)), None)
 
 
 @cache
@@ -53,25 +51,25 @@ def _described() -> list[dict[str, Any]]:
 class Layout:
     """The described layouts that apply to one table, most specific first."""
 
-    places: tuple[int, ...]
+    indices: tuple[int, ...]
 
-    def _each(self, key: str) -> list[Any]:
-        return [_described()[place][key] for place in self.places if key in _described()[place]]
+    def _entries(self, key: str) -> list[Any]:
+        return [_described()[index][key] for index in self.indices if key in _described()[index]]
 
     @property
     def name(self) -> str:
-        return self._each("name")[0]
+        return self._entries("name")[0]
 
     @property
     def codes(self) -> str | None:
-        return next(iter(self._each("codes")), None)
+        return next(iter(self._entries("codes")), None)
 
     @property
     def untested(self) -> list[str]:
-        return [value for values in self._each("untested") for value in values]
+        return [value for values in self._entries("untested") for value in values]
 
     def is_per_test(self, header: str) -> bool:
-        return any(_match(entries, header) for entries in self._each("per_test"))
+        return any(_match(entries, header) for entries in self._entries("per_test"))
 
 
 def any_layout() -> Layout:
@@ -83,16 +81,16 @@ def any_layout() -> Layout:
 def layout_of(headers: tuple[str, ...]) -> Layout:
     """The layout that a table with these headers has."""
     marked = (
-        all(any(_match([mark], header) for header in headers) for mark in each.get("marks", ()))
-        for each in _described()
+        all(any(_match([mark], header) for header in headers) for mark in layout.get("marks", ()))
+        for layout in _described()
     )
-    return Layout(tuple(place for place, applies in enumerate(marked) if applies))
+    return Layout(tuple(index for index, applies in enumerate(marked) if applies))
 
 
 @lru_cache(maxsize=1 << 13)
 def never_a_drug(layout: Layout, header: str) -> bool:
     """Whether a header names something else, such as a comment."""
-    return any(_match(entries, header) for entries in layout._each("other"))
+    return any(_match(entries, header) for entries in layout._entries("other"))
 
 
 @lru_cache(maxsize=1 << 13)
@@ -100,7 +98,7 @@ def roles_of(layout: Layout, header: str) -> dict[str, int]:
     """The roles that a header could play, each with its rank: the lowest is the best."""
     ranks = {}
     for role in ROLES:
-        entries = [entry for roles in layout._each("roles") for entry in roles.get(role, ())]
+        entries = [entry for roles in layout._entries("roles") for entry in roles.get(role, ())]
         rank = next((rank for rank, entry in enumerate(entries) if _match([entry], header)), None)
         if rank is not None:
             ranks[role] = rank
@@ -110,11 +108,11 @@ def roles_of(layout: Layout, header: str) -> dict[str, int]:
 @lru_cache(maxsize=1 << 13)
 def drug_header(layout: Layout, header: str) -> DrugHeader:
     """Split a header such as ``AUG Rslt`` or ``AMP_ND10``. The name need not be a known drug's."""
-    for place in layout.places:
-        described = _described()[place]
+    for index in layout.indices:
+        described = _described()[index]
         for holds, entries in described.get("drugs", {}).items():
-            if found := _match(entries, header):
-                same_letters = len(found.string) == len(header)
-                name = header[slice(*found.span("drug"))] if same_letters else found["drug"]
+            if match := _match(entries, header):
+                same_letters = len(match.string) == len(header)
+                name = header[slice(*match.span("drug"))] if same_letters else match["drug"]
                 return DrugHeader(name.strip(), holds, described.get("codes"))
     return DrugHeader(header.removeprefix("ï..").strip())

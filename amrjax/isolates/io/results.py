@@ -1,28 +1,136 @@
-"""One source of results for one drug, to its categories, MICs and zones."""
+"""Each source of results to a drug's categories, MICs and zones; and repeated tests to one result."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import Finding
-from amrjax.isolates.io.cells import Cells
-from amrjax.isolates.table import CATEGORY_DTYPE, mic_dtype, too_many
-from amrjax.isolates.values import Value, fold, on_strip, sign_of, understand
+from amrjax.errors import Finding, InputError, Name, counted
+from amrjax.isolates.distinct import Distinct
+from amrjax.isolates.io.findings import ReadingLog, Unknown
+from amrjax.isolates.io.sheets import Sheet
+from amrjax.isolates.names import DrugName, ambiguity, drug_advice
+from amrjax.isolates.table import CATEGORY_DTYPE, Memo, mic_dtype, too_many
+from amrjax.isolates.values import Value, fold, on_strip, plain, sign_of, understand
+from amrjax.reference import drug_name
 
 SUFFIXES = {"result": "", "mic": "_mic", "disk": "_disk"}
-
+_DESCRIPTIONS = {"": "S/I/R", "_mic": "MICs", "_disk": "disk zones (kept, not used)"}
+_REFUSAL = (
+    "Column {label!r} cannot be used: {problem}. Say what each value means with aliases={{{example}: ...}} "
+    "(--alias {alias}): S, I, R, an MIC, or NT for untested. If its numbers are MICs, say so with "
+    "columns={{{header!r}: {mic!r}}}."
+)
 # Whole numbers in the range of zones that are also steps of a doubling series of MICs.
 _OTHER_SERIES = (10, 20, 25, 40, 50)
 
 
-@dataclass
-class Reading:
-    """The columns that a source gives, by suffix, or why it gives none; and its unreadable texts."""
+class _Tests(NamedTuple):
+    """One source's results for one of the table's columns. In a long table, each has its ``isolate``."""
 
-    columns: dict[str, pd.Categorical] = field(default_factory=dict)
-    unreadable: list[int] = field(default_factory=list)
-    problem: Finding | None = None
+    header: Hashable
+    drug: DrugName
+    results: Any  # a Categorical, or the source's own Series where that is canonical already
+    isolate: np.ndarray | None
+
+
+class DrugResults:
+    """Takes sources one by one, then gives the table's drug columns."""
+
+    def __init__(self, sheet: Sheet, meanings: dict[str, str], memo: Memo, log: ReadingLog) -> None:
+        self.sheet, self.meanings, self.memo, self.log = sheet, meanings, memo, log
+        self.names: dict[str, str] = {}
+        self.unusable: dict[str, str] = {}
+        self.zones: list[str] = []  # the sources that hold disk zones
+        self.refused: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # a long table's unusable texts
+        self._tests: dict[str, list[_Tests]] = defaultdict(list)
+
+    def parse(
+        self, header: Hashable, drug: DrugName, holds: str, cells: Distinct, rows: np.ndarray | None = None
+    ) -> dict[str, pd.Categorical]:
+        """Return a source's columns by suffix, or none if it is refused. A long table gives its ``rows``."""
+        target = drug.stem + SUFFIXES[holds]
+        values, problem = _understood(cells, holds, self.meanings)
+        unreadable = cells.present(index for index, value in enumerate(values) if value is None)
+        if unreadable and not problem:
+            # Filtering must not turn a column that was refused into one with a few strays.
+            problem = _too_unreadable(cells, values, unreadable, strict=target in self.memo.unusable)
+        label = _label(header, drug, is_long=rows is not None)
+        place = self.sheet.place if rows is None else lambda row: self.sheet.place(rows[row])
+        self.log.add_unknown("refused" if problem else "value", label, cells, unreadable, place)
+        self.remember(drug.source, drug.stem)
+        if not problem:
+            return _columns(cells, [value or Value() for value in values], holds)
+        example = cells.texts[unreadable[0] if unreadable else 0]
+        mic = f"{drug.stem}_mic" if rows is None else "mic"
+        advice = {"example": example, "alias": f"{example}=...", "header": Name(header), "mic": Name(mic)}
+        refusal = Finding(_REFUSAL, label=label, problem=problem, **advice)
+        self.unusable[target] = str(refusal)
+        if not self.log.read_before:
+            self.log.notes.append(refusal)
+        return {}
+
+    def remember(self, name: str, stem: str) -> None:
+        """Let the user go on calling a drug by ``name``."""
+        if name not in (stem + suffix for suffix in SUFFIXES.values()):
+            self.names[name] = stem
+
+    def describe(self, source: str, drug: DrugName, suffixes: Collection[str]) -> None:
+        """Record what a source was taken for, in the words of ``check``."""
+        name = drug_name(drug.stem)
+        if not drug.known:
+            name += " (ambiguous drug)" if ambiguity(drug.stem) else " (unknown drug)"
+        elif name != drug.stem:
+            name += f" ({drug.stem})"
+        contents = [words for suffix, words in _DESCRIPTIONS.items() if suffix in suffixes]
+        self.log.columns[source] = f"{name}: {', '.join(contents) or 'unusable'}"
+        if "_disk" in suffixes:
+            self.zones.append(source)
+
+    def add(
+        self, header: Hashable, drug: DrugName, columns: dict[str, Any], isolate: np.ndarray | None = None
+    ) -> None:
+        """Add what `parse` returned. ``isolate`` gives the isolate of each result, in a long table."""
+        for suffix, results in columns.items():
+            self._tests[drug.stem + suffix].append(_Tests(header, drug, results, isolate))
+
+    def merged(self, size: int) -> dict[str, Any]:
+        """The finished columns, with repeated tests merged."""
+        columns, differing = {}, []
+        for target, tests in self._tests.items():
+            _refuse_unasked_merge(target, tests)
+            if len(tests) == 1 and tests[0].isolate is None:
+                columns[target] = tests[0].results
+                continue
+            columns[target], count = _most_resistant([(test.results, test.isolate) for test in tests], size)
+            if count:
+                differing.append(Finding("{drug} ({n})", drug=Name(target), n=counted(count, "isolate")))
+        if differing:
+            self.log.note("Repeated tests differ, and the most resistant was kept: {drugs}.", drugs=differing)
+        if self.log.lists_names:
+            self._log_unknown_drugs(columns)
+        for target, texts in self.refused.items():
+            name = f"{target} (unreadable)" if target in columns else target
+            columns[name] = _most_resistant([texts], size)[0]
+        return columns
+
+    def _log_unknown_drugs(self, columns: dict[str, Any]) -> None:
+        seen = set()
+        for target, ((header, drug, _, _), *_) in self._tests.items():
+            if not drug.known and drug.stem not in seen:
+                seen.add(drug.stem)
+                count, advice = int(pd.notna(columns[target]).sum()), drug_advice(drug.stem)
+                self.log.unknown.append(Unknown("drug", Name(header), Name(drug.stem), count, advice=advice))
+
+
+def _label(header: Hashable, drug: DrugName, *, is_long: bool) -> str:
+    if not is_long:
+        return Name(header)
+    label = f"{header} for {drug.source}"
+    # What a long table calls a drug is a cell, and may have slipped from another column.
+    return Name(label) if drug.known else label
 
 
 def with_sign(value: str, sign: str) -> str:
@@ -39,87 +147,78 @@ def _may_be_zone(value: Value) -> bool:
     )
 
 
-def _find_zones(values: list[Value | None], cells: Cells) -> tuple[list[int], list[int], bool]:
-    """Sort out unlabelled numbers: the zones, those that are no MIC, and whether both kinds abound."""
-    numbers = {at: v for at, v in enumerate(values) if v and v.number is not None and v.unit != "mm"}
-    either = {at: int(v.number or 0) for at, v in numbers.items() if _may_be_zone(v)}
-    off_panel = {at: size for at, size in either.items() if size.bit_count() > 1 and cells.counts[at]}
+def _find_zones(values: list[Value | None], cells: Distinct) -> tuple[list[int], list[int], bool]:
+    """Sort out unlabelled numbers: the zones, those that are no MIC, and whether both kinds are common."""
+    numbers = {i: v for i, v in enumerate(values) if v and v.number is not None and v.unit != "mm"}
+    either = {i: int(value.number or 0) for i, value in numbers.items() if _may_be_zone(value)}
+    off_panel = {i: size for i, size in either.items() if size.bit_count() > 1 and cells.counts[i]}
     if not off_panel:
         return [], [], False
-    no_mic = [at for at, size in off_panel.items() if not on_strip(size) and size not in _OTHER_SERIES]
+    no_mic = [i for i, size in off_panel.items() if not on_strip(size) and size not in _OTHER_SERIES]
     # No zone is under 6 mm, and none is censored from below except at the disk's edge.
-    only_mic = [at for at, v in numbers.items() if at not in either or (v.sign == "<=" and either[at] > 6)]
+    only_mic = [i for i, v in numbers.items() if i not in either or (v.sign == "<=" and either[i] > 6)]
     if not cells.counts[only_mic].any():
         return list(either), [], False
     return [], no_mic, bool(cells.counts[no_mic].sum() > max(1, cells.counts[list(numbers)].sum() / 10))
 
 
-def _understood(cells: Cells, holds: str, meanings: dict[str, str]) -> list[Value | None]:
+def _with_aliases(cells: Distinct, holds: str, meanings: dict[str, str]) -> list[Value | None]:
     values = [understand(text) for text in cells.texts]
     if any(value and value.number for value in values):
         # A categorical may still list values whose rows are gone.
         values = [value if count else Value() for value, count in zip(values, cells.counts, strict=True)]
-    for at, text in enumerate(cells.texts if meanings else ()):
+    for index, text in enumerate(cells.texts if meanings else ()):
         if fold(text) in meanings:
-            meant, said = understand(meanings[fold(text)]), values[at]
+            meant, said = understand(meanings[fold(text)]), values[index]
             # An alias such as 1 -> S is for coded categories, and must not reach measurements.
             if not (holds != "result" and said and said.number and meant and meant.category):
-                values[at] = meant
+                values[index] = meant
     return values
 
 
-def _looks_coded(values: list[Value | None], cells: Cells) -> bool:
+def _looks_coded(values: list[Value | None], cells: Distinct) -> bool:
     unread = {text for text, value in zip(cells.texts, values, strict=True) if value is None or value.number}
     return unread in ({"0", "1"}, {"0", "1", "2"}, {"1", "2", "3"}) and cells.counts[:-1].sum() >= 10
 
 
-def read_results(cells: Cells, holds: str, meanings: dict[str, str], *, strict: bool = False) -> Reading:
-    """Parse a column that ``holds`` any result, or whose numbers are said to be MICs or disk zones.
-
-    With ``strict``, one unreadable cell makes the column unusable.
-    """
-    values = _understood(cells, holds, meanings)
-    problem = None
+def _understood(
+    cells: Distinct, holds: str, meanings: dict[str, str]
+) -> tuple[list[Value | None], Finding | None]:
+    """What each text means in this column, None if it is unreadable; and any doubt about the numbers."""
+    values, problem = _with_aliases(cells, holds, meanings), None
     zones: list[int] = []
     if holds == "disk":
-        zones = [at for at, v in enumerate(values) if v and v.number is not None and not v.unit]
+        zones = [i for i, value in enumerate(values) if value and value.number is not None and not value.unit]
     elif holds == "result":
         zones, no_mic, mixed = _find_zones(values, cells)
-        values = [None if at in no_mic else value for at, value in enumerate(values)]
+        values = [None if index in no_mic else value for index, value in enumerate(values)]
         if mixed:
             problem = Finding("its numbers look like a mixture of MICs and disk zones")
         elif _looks_coded(values, cells):
             problem = Finding("its numbers look like codes, not MICs")
-    for at in zones:
-        values[at] = (values[at] or Value())._replace(unit="mm")
-    if zones:
-        # Laboratories write 0 for no zone.
-        values = [
-            Value(None, 0, "", "mm") if t == "0" else v for t, v in zip(cells.texts, values, strict=True)
-        ]
+    for index in zones:
+        values[index] = (values[index] or Value())._replace(unit="mm")
+    for index, text in enumerate(cells.texts if zones else ()):
+        if text == "0":  # Laboratories write 0 for no zone.
+            values[index] = Value(number=0, unit="mm")
     if any(value and value.category for value in values):
         # Categories for some rows and bare zones for the rest would be a biased sample.
-        values = [None if v and v.unit == "mm" and not v.category else v for v in values]
-
-    unreadable = [at for at, value in enumerate(values) if value is None and cells.counts[at]]
-    if unreadable and not problem:
-        bad = cells.counts[unreadable].sum()
-        filled = cells.counts[[value != Value() for value in values]].sum()
-        if strict or bad > filled / 2 or too_many(bad, filled):
-            commonest = sorted(unreadable, key=lambda at: -cells.counts[at])
-            examples = [cells.texts[at] for at in commonest]
-            problem = Finding(
-                "{bad:,} of its {n:,} values are neither S/I/R nor MICs: {examples}",
-                bad=bad,
-                n=filled,
-                examples=examples,
-            )
-    if problem:
-        return Reading({}, unreadable, problem)
-    return Reading(_columns(cells, [value or Value() for value in values], holds), unreadable)
+        values = [None if value and value.unit == "mm" and not value.category else value for value in values]
+    return values, problem
 
 
-def _columns(cells: Cells, values: list[Value], holds: str) -> dict[str, pd.Categorical]:
+def _too_unreadable(
+    cells: Distinct, values: list[Value | None], unreadable: list[int], *, strict: bool
+) -> Finding | None:
+    bad = cells.counts[unreadable].sum()
+    filled = cells.counts[[value != Value() for value in values]].sum()
+    if not (strict or bad > filled / 2 or too_many(bad, filled)):
+        return None
+    words = "{bad:,} of its {n:,} values are neither S/I/R nor MICs: {texts}"
+    return Finding(words, bad=bad, n=filled, texts=[cells.texts[i] for i in cells.commonest(unreadable)])
+
+
+def _columns(cells: Distinct, values: list[Value], holds: str) -> dict[str, pd.Categorical]:
     mics = [v.label if v.number is not None and v.unit != "mm" else None for v in values]
     zones = [v.label if v.unit == "mm" else None for v in values]
     categories = [value.category for value in values]
@@ -135,23 +234,36 @@ def _columns(cells: Cells, values: list[Value], holds: str) -> dict[str, pd.Cate
     return columns
 
 
-def most_resistant(
-    parts: list[tuple[pd.Categorical, np.ndarray | None]], size: int
-) -> tuple[pd.Categorical, int]:
+def _refuse_unasked_merge(target: str, tests: list[_Tests]) -> None:
+    unasked = list({plain(test.drug.source): test for test in tests if not test.drug.aliased}.values())
+    for other in unasked[1:]:
+        first = unasked[0]
+        if first.isolate is None and pd.Categorical(first.results).equals(pd.Categorical(other.results)):
+            continue
+        name = other.drug.source
+        raise InputError(
+            f"{first.drug.source!r} and {name!r} both read as {drug_name(first.drug.stem)} ({target}). "
+            f"If they are one drug, merge them with aliases={{{name!r}: {first.drug.stem!r}}}; if not, "
+            "say there what each is."
+        )
+
+
+def _most_resistant(sources: list[tuple[Any, np.ndarray | None]], size: int) -> tuple[pd.Categorical, int]:
     """Merge repeated tests into the most resistant result per isolate, and count isolates where they differ.
 
-    Each part is some results and the isolate that each belongs to, or None if it has one per isolate.
+    Each source is some results and the isolate that each belongs to, or None if it has one per isolate.
     """
+    parts = [(pd.Categorical(results), isolate) for results, isolate in sources]
     dtype = parts[0][0].dtype
     if dtype.ordered and dtype != CATEGORY_DTYPE:
         dtype = mic_dtype({label for part, _ in parts for label in part.categories})
     kind = np.min_scalar_type(-len(dtype.categories) - 1)
     highest = np.full(size, -1, kind)
     tests = []
-    for part, owners in parts:
+    for part, isolate in parts:
         codes = part.set_categories(dtype.categories).codes.astype(kind)
         rows = np.flatnonzero(codes >= 0)
-        tests.append((rows if owners is None else owners[rows], codes[rows]))
+        tests.append((rows if isolate is None else isolate[rows], codes[rows]))
         np.maximum.at(highest, *tests[-1])
-    differing = np.unique(np.concatenate([owners[codes != highest[owners]] for owners, codes in tests]))
+    differing = np.unique(np.concatenate([isolate[codes != highest[isolate]] for isolate, codes in tests]))
     return pd.Categorical.from_codes(highest, dtype=dtype, validate=False), len(differing)

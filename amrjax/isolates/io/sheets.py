@@ -36,6 +36,7 @@ class Sheet:
     frame: pd.DataFrame
     is_text: bool = False
     notes: list[Finding] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # headers of the columns that were passed over
 
     def place(self, position: int) -> Finding:
         """Name a row as its owner would find it."""
@@ -52,7 +53,7 @@ class Sheet:
         columns: Columns = {}
         for position, (name, column) in enumerate(plain.items()):
             if name == "" and self.is_text:
-                if _says(column, "").all():
+                if _is_one_of(column, "").all():
                     continue
                 name = f"Unnamed: {position}"
             if name in columns and not column.astype(object).equals(columns[name].astype(object)):
@@ -75,9 +76,8 @@ class Sheet:
             texts.insert(0, first)
         if not texts:
             return self
-        note = Finding(
-            "{n} under the table left out as a footer: {texts}.", n=counted(len(texts), "row"), texts=texts
-        )
+        words = "{n} under the table left out as a footer: {texts}."
+        note = Finding(words, n=counted(len(texts), "row"), texts=texts)
         return replace(self, frame=self.frame.iloc[: -len(texts)], notes=[*self.notes, note])
 
 
@@ -85,41 +85,43 @@ def _is_subheader(row: list[str]) -> bool:
     return all(_SUBHEADER.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row if cell)
 
 
-def find_header(rows: list[list[str]], score: Score) -> tuple[tuple[int, int], int]:
-    """The likeliest header's merit and position: the most names recognised, then the most cells filled."""
+def header_merits(rows: list[list[str]], score: Score) -> list[tuple[int, int]]:
+    """How much each of the first rows is like a header: by names recognised, then by cells filled."""
     merits = [(0 if _is_subheader(row) else score(row), sum(map(bool, row))) for row in rows[:HEADER_WITHIN]]
     if not any(filled for _, filled in merits):
         raise InputError(f"it is empty, or has no header in its first {HEADER_WITHIN} rows.")
-    return max(merits), merits.index(max(merits))
+    return merits
 
 
-def header_names(rows: list[list[str]], at: int) -> tuple[list[str], int]:
-    """The column names, and the position of the first row of data."""
-    for number, row in enumerate(rows[:at], 1):
-        if sum(map(bool, row)) > sum(map(bool, rows[at])) / 2 and {*row} & {*CATEGORIES}:
+def header_names(rows: list[list[str]], score: Score) -> tuple[list[str], int]:
+    """The column names in the likeliest header, and the position of the first row of data."""
+    merits = header_merits(rows, score)
+    top = merits.index(max(merits))
+    for number, row in enumerate(rows[:top], 1):
+        if sum(map(bool, row)) > sum(map(bool, rows[top])) / 2 and {*row} & {*CATEGORIES}:
             raise InputError(
-                f"row {number} holds results, but is above the likeliest header, in row {at + 1}. "
+                f"row {number} holds results, but is above the likeliest header, in row {top + 1}. "
                 "Keep one table to a file."
             )
-    pairs = zip_longest(rows[at], rows[at + 1] if at + 1 < len(rows) else [], fillvalue="")
+    pairs = zip_longest(rows[top], rows[top + 1] if top + 1 < len(rows) else [], fillvalue="")
     levels = [(name, "" if part == name else part) for name, part in pairs]
     if not any(part for _, part in levels) or not _is_subheader([part for _, part in levels]):
-        return [" ".join(name.split()) for name in rows[at]], at + 1
+        return [" ".join(name.split()) for name in rows[top]], top + 1
     # A second header row (MIC, SIR, mg/L) qualifies the name above it, which may span several columns.
     joined, above = [], ""
     for name, part in levels:
         above = name or above
         joined.append(f"{above} {part}" if _SUBHEADER.fullmatch(part) else name)
-    return joined, at + 2
+    return joined, top + 2
 
 
 def rows_where(frame: pd.DataFrame, test: Callable[[pd.Series], Any], first: int = 0) -> np.ndarray:
     """Positions of the rows that pass ``test`` in every column, looking further only at those still in."""
     rows = np.flatnonzero(test(frame.iloc[:, first]))
-    for at in range(frame.shape[1]):
+    for position in range(frame.shape[1]):
         if not rows.size:
             break
-        rows = rows[np.asarray(test(frame.iloc[:, at].iloc[rows]), bool)]
+        rows = rows[np.asarray(test(frame.iloc[:, position].iloc[rows]), bool)]
     return rows
 
 
@@ -131,7 +133,7 @@ def _trimmed(column: pd.Series) -> Any:
     return pc.utf8_trim_whitespace(pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " "))
 
 
-def _says(column: pd.Series, *texts: str) -> np.ndarray:
+def _is_one_of(column: pd.Series, *texts: str) -> np.ndarray:
     return np.asarray(pc.is_in(_trimmed(column), pa.array(texts, pa.string())), bool)
 
 
@@ -139,9 +141,9 @@ def text_sheet(names: list[str], columns: Sequence[Any], start: int, notes: list
     """A sheet of text columns that begin after row ``start``, less blank rows and repeated headers."""
     frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
     frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame))
-    like_header = rows_where(frame, lambda column: _says(column, "", *names))
+    like_header = rows_where(frame, lambda column: _is_one_of(column, "", *names))
     if like_header.size:
-        same = rows_where(frame.iloc[like_header], lambda column: _says(column, "", names[column.name]))
+        same = rows_where(frame.iloc[like_header], lambda column: _is_one_of(column, "", names[column.name]))
         if len(other := np.delete(like_header, same)):
             raise InputError(
                 f"row {frame.index[other[0]]} is a second header, with the columns in another order. "
@@ -152,7 +154,7 @@ def text_sheet(names: list[str], columns: Sequence[Any], start: int, notes: list
     return Sheet(frame, True, notes)
 
 
-def squared(names: list[str], rows: Iterable[list[str]], start: int) -> Sheet:
+def padded_sheet(names: list[str], rows: Iterable[list[str]], start: int) -> Sheet:
     """A sheet from rows of any length: short rows are padded, and overlong ones refused."""
     width, padded, short = len(names), [], []
     for number, row in enumerate(rows, start + 1):
@@ -166,15 +168,11 @@ def squared(names: list[str], rows: Iterable[list[str]], start: int) -> Sheet:
             short.append(number)
         padded.append(row[:width] + [""] * (width - len(row)))
     cells = zip(*padded, strict=True) if padded else [()] * width
-    columns = [pd.arrays.ArrowExtensionArray(pa.array(each, pa.string())) for each in cells]
-    notes = [
-        Finding(
-            "{n} shorter than the header (first: row {first}), with the last cells taken as empty.",
-            n=counted(len(short), "row"),
-            first=first,
-        )
-        for first in short[:1]
-    ]
+    columns = [pd.arrays.ArrowExtensionArray(pa.array(texts, pa.string())) for texts in cells]
+    notes = []
+    if short:
+        words = "{n} shorter than the header (first: row {first}). The missing cells were taken as empty."
+        notes.append(Finding(words, n=counted(len(short), "row"), first=short[0]))
     return text_sheet(names, columns, start, notes)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from amrjax.isolates.io.cells import Cells
+from amrjax.isolates.distinct import Distinct
 from amrjax.isolates.values import fold, is_blank
 
 _MONTHS = (
@@ -24,7 +24,6 @@ _TIME = (
 _ISO = re.compile("([0-9]{4})-([0-9]{2})-([0-9]{2})")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-_Readings = tuple[date | None, ...]
 
 
 class Dates(NamedTuple):
@@ -46,10 +45,10 @@ def _date(year: str, month: str | int, day: str) -> date | None:
 
 
 @lru_cache(maxsize=1 << 16)
-def _readings(text: str) -> _Readings:
+def _readings(text: str) -> dict[str, date | None]:
     """The date that ``text`` is under each order of day, month and year."""
     if iso := _ISO.fullmatch(text):
-        return (_date(*iso.groups()),) * len(_ORDERS)
+        return dict.fromkeys(_ORDERS, _date(*iso.groups()))
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\b(of|de)\b", "", _WEEKDAY.sub("", fold(text)))
     numbers, words = re.findall("[0-9]+", text), re.findall("[a-z]+", text)
     only = None
@@ -58,56 +57,50 @@ def _readings(text: str) -> _Readings:
     elif re.fullmatch("[0-9]{8}", text):
         only = _date(text[:4], text[4:6], text[6:])
     elif len(words) == 1 and len(numbers) == 2:
-        month = next((at for at, names in enumerate(_MONTHS, 1) if re.match(names, words[0])), 0)
+        month = next((number for number, names in enumerate(_MONTHS, 1) if re.match(names, words[0])), 0)
         year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
         only = _date(year, month, day)
     elif not words and len(numbers) == 3:
         if len(numbers[0]) != 4:
-            days = [_date(*(numbers[at] for at in order)) for order in _ORDERS.values()]
+            days = {name: _date(*(numbers[i] for i in order)) for name, order in _ORDERS.items()}
             # Two-digit years come first only in the shortened ISO form, 16-03-04.
-            return (*days[:2], days[2] if "-" in text and len(numbers[0]) == 2 else None)
+            return days if "-" in text and len(numbers[0]) == 2 else days | {"year-first": None}
         only = _date(*numbers)
-    return (only,) * len(_ORDERS)
+    return dict.fromkeys(_ORDERS, only)
 
 
 def _choose(texts: list[str], dayfirst: bool | None) -> list[date | None] | str:
     """The days that ``texts`` stand for, or the reason why that cannot be told."""
-    readings = [_readings(text) for text in texts]
-    by_order = [[each[order] for each in readings] for order in range(len(_ORDERS))]
+    readings = {text: _readings(text) for text in texts}
     if dayfirst is not None:
-        return by_order[0 if dayfirst else 1]
-    open_ = [(text, each) for text, each in zip(texts, readings, strict=True) if len(set(each)) > 1]
-    fitting = [order for order in range(len(_ORDERS)) if all(each[order] for _, each in open_)]
+        return [days["day-first" if dayfirst else "month-first"] for days in readings.values()]
+    doubtful = {text: days for text, days in readings.items() if len(set(days.values())) > 1}
+    misfits = {order: [text for text, days in doubtful.items() if not days[order]] for order in _ORDERS}
+    fitting = [order for order in _ORDERS if not misfits[order]]
     if not fitting:
-        orders = enumerate(_ORDERS)
-        misfits = {name: next(text for text, each in open_ if not each[order]) for order, name in orders}
         return (
-            f"its dates are not in one order: {misfits['day-first']!r} cannot be day-first, and "
-            f"{misfits['month-first']!r} cannot be month-first. Correct the source"
+            f"its dates are not in one order: {misfits['day-first'][0]!r} cannot be day-first, and "
+            f"{misfits['month-first'][0]!r} cannot be month-first. Correct the source"
         )
-    for text, each in open_:
-        if len({each[order] for order in fitting}) > 1:
-            names = " or ".join(list(_ORDERS)[order] for order in fitting)
+    for text, days in doubtful.items():
+        if len({days[order] for order in fitting}) > 1:
             return (
-                f"dates such as {text!r} could be {names}. Say which, with "
+                f"dates such as {text!r} could be {' or '.join(fitting)}. Say which, with "
                 "read(..., dayfirst=True) or dayfirst=False, or write them as YYYY-MM-DD"
             )
-    days = by_order[fitting[0]]
+    chosen = [days[fitting[0]] for days in readings.values()]
     # A spreadsheet set to the other order converts, wrongly, just those dates whose day could be a month.
-    converted = [day.day for text, day in zip(texts, days, strict=True) if day and _ISO.fullmatch(text)]
-    if (
-        min(len(converted), len(open_)) >= 10
-        and max(converted) <= 12
-        and not any(all(e[:2]) for _, e in open_)
-    ):
+    converted = [day.day for text, day in zip(texts, chosen, strict=True) if day and _ISO.fullmatch(text)]
+    fits_both = any(days["day-first"] and days["month-first"] for days in doubtful.values())
+    if min(len(converted), len(doubtful)) >= 10 and max(converted) <= 12 and not fits_both:
         return (
-            f"dates such as {open_[0][0]!r} are text and only those up to the 12th are YYYY-MM-DD, so a "
-            "spreadsheet has probably swapped their day and month. Export them again"
+            f"dates such as {next(iter(doubtful))!r} are text and only those up to the 12th are YYYY-MM-DD, "
+            "so a spreadsheet has probably swapped their day and month. Export them again"
         )
-    return days
+    return chosen
 
 
-def parse_dates(cells: Cells, dayfirst: bool | None = None) -> Dates:
+def parse_dates(cells: Distinct, dayfirst: bool | None = None) -> Dates:
     """Parse a column of dates. Times of day are kept as written, without their zone."""
     parts = pc.extract_regex(pa.array(cells.texts, pa.string()), _TIME)
     spelled = pc.dictionary_encode(parts.field("day"))

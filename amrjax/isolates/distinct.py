@@ -1,6 +1,6 @@
 """A column as its distinct texts and a code per row, so that each text is parsed once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -21,7 +21,7 @@ _UNSEEN = 254
 def letters_of(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
     """A byte per row of Arrow text that has one letter at most, as S/I/R has; else None.
 
-    Hashing such text costs three times as much.
+    Arrow's ``dictionary_encode`` takes three times as long, which doubles the time to read a DataFrame.
     """
     width = _OFFSETS.get(texts.type)
     if width is None:
@@ -67,16 +67,9 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return a code per row, -1 where missing, and the values that the codes stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
-    if isinstance(column.array, pd.arrays.ArrowExtensionArray) and len(column):
-        texts = pa.array(column)
-        if (letters := letters_of(texts)) is not None:
-            return letter_codes(letters)
-        if texts.type in _OFFSETS:
-            # As pandas does, but the codes never pass through 64 bits.
-            chunks = pc.dictionary_encode(pa.chunked_array(getattr(texts, "chunks", [texts]))).chunks
-            values = pd.Index(chunks[-1].dictionary.to_pandas())
-            kind = np.min_scalar_type(-len(values) - 1)
-            return np.concatenate([each.indices.fill_null(-1) for each in chunks], dtype=kind), values
+    is_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
+    if is_arrow and len(column) and (letters := letters_of(pa.array(column))) is not None:
+        return letter_codes(letters)
     try:
         return pd.factorize(column)
     except TypeError:  # cells that hold lists
@@ -84,21 +77,23 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Distinct:
     """``texts[codes]`` is the column. The last text is empty, which is where code -1 lands."""
 
     codes: np.ndarray
     texts: list[str]
 
-    @classmethod
-    def of(cls, column: pd.Series) -> "Cells":
-        codes, values = factorize(column)
-        return cls(codes, [*map(text_of, values.tolist()), ""])
-
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows that hold each text."""
         return np.roll(np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.texts)), -1)
+
+    def present(self, indices: Iterable[int]) -> list[int]:
+        """Those of these texts that some row holds: a categorical may list values whose rows are gone."""
+        return [index for index in indices if self.counts[index]]
+
+    def commonest(self, indices: Iterable[int]) -> list[int]:
+        return sorted(indices, key=lambda index: -self.counts[index])
 
     def spread(self, per_text: Sequence[Any] | np.ndarray, dtype: Any = None) -> np.ndarray:
         """Turn a value per text into a value per row."""
@@ -112,27 +107,34 @@ class Cells:
 
     def relabel(self, labels: Sequence[str | None], dtype: pd.CategoricalDtype) -> pd.Categorical:
         """The categorical that has ``labels[i]`` wherever the column has ``texts[i]``."""
-        place = {label: index for index, label in enumerate(dtype.categories.tolist())}
-        codes = self.spread([place.get(label, -1) for label in labels], np.min_scalar_type(-len(place) - 1))
+        code_of = {label: index for index, label in enumerate(dtype.categories.tolist())}
+        codes = self.spread(
+            [code_of.get(label, -1) for label in labels], np.min_scalar_type(-len(code_of) - 1)
+        )
         return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
-    def take(self, rows: np.ndarray) -> "Cells":
+    def take(self, rows: np.ndarray) -> "Distinct":
         """The given rows, and only the texts that they hold."""
         codes, used = pd.factorize(self.codes[rows])
-        return Cells(codes, [*(self.texts[each] for each in used), ""])
+        return Distinct(codes, [*(self.texts[index] for index in used), ""])
 
-    def join(self, other: "Cells", combine: Callable[[str, str], str]) -> "Cells":
+    def join(self, other: "Distinct", combine: Callable[[str, str], str]) -> "Distinct":
         """Combine two columns row by row, calling ``combine`` once per distinct pair."""
         width = len(other.texts)
         codes, pairs = pd.factorize(
             self.codes.astype(np.int64) * width + other.codes.astype(np.int64) % width
         )
         texts = [combine(self.texts[pair // width], other.texts[pair % width]) for pair in pairs.tolist()]
-        return Cells(codes, [*texts, ""])
+        return Distinct(codes, [*texts, ""])
 
     def first_row(self, index: int) -> int:
         """The position of the first row that holds ``texts[index]``."""
         return int(np.argmax(self.codes == index))
+
+
+def distinct(column: pd.Series) -> Distinct:
+    codes, values = factorize(column)
+    return Distinct(codes, [*map(text_of, values.tolist()), ""])
 
 
 def identifiers(column: pd.Series) -> np.ndarray:

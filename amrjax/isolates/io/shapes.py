@@ -1,28 +1,97 @@
-"""Tables with a row per isolate and drug."""
+"""The two shapes of table: wide, with a row per isolate, and long, with a row per isolate and drug."""
 
 import re
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import Finding, InputError, Name, counted
-from amrjax.isolates.io.assembly import Assembly, describe
-from amrjax.isolates.io.cells import Cells, combine, factorize, identifiers
-from amrjax.isolates.io.findings import Findings
+from amrjax.isolates.distinct import Distinct, combine, distinct, factorize, identifiers
+from amrjax.isolates.io.columns import ColumnPlan, DrugColumn
+from amrjax.isolates.io.findings import ReadingLog
 from amrjax.isolates.io.layouts import TEST_ROLES, VALUE_ROLES
-from amrjax.isolates.io.plan import DrugColumn, Plan
-from amrjax.isolates.io.results import SUFFIXES, with_sign
+from amrjax.isolates.io.results import SUFFIXES, DrugResults, with_sign
 from amrjax.isolates.io.sheets import Columns, Sheet
 from amrjax.isolates.names import Aliases
+from amrjax.isolates.table import has_categories, has_mics
 from amrjax.isolates.values import Value, fold, is_blank, plain, understand
 from amrjax.reference import UNKNOWN_ORGANISM
 
+_IS_CANONICAL = {"result": has_categories, "mic": has_mics}
 _HOLDS = {"category": "result", "mic": "mic", "measurement": "result", "disk": "disk"}
 _UNITS = {
     "mm": re.compile(r"^(mm|dd|kb|d)$|dis[kc]|kirby|zone"),
     "mg/L": re.compile(r"g ?/ ?m?l|\bmic\b|dilution|e.?test|gradient"),
 }
+
+
+def read_wide(
+    frame: Columns, drugs: dict[Hashable, DrugColumn], results: DrugResults
+) -> dict[Hashable, list[str]]:
+    """Feed the drug columns to ``results``. Return what each turned into, unless it stays as it is."""
+    signs = {fold(drug.source): header for header, (drug, holds) in drugs.items() if holds == "sign"}
+    signs_by_stem = {drugs[header].drug.stem: header for header in signs.values()}
+    targets: dict[Hashable, list[str]] = {}
+    for header, (drug, holds) in drugs.items():
+        if holds == "sign":
+            continue
+        column, suffix = frame[header], SUFFIXES[holds]
+        sign = signs.get(fold(drug.source), signs_by_stem.get(drug.stem)) if holds != "disk" else None
+        columns: dict[str, Any]
+        if header == drug.stem + suffix and sign is None and holds != "disk" and _IS_CANONICAL[holds](column):
+            columns = {suffix: column}
+        else:
+            cells = distinct(column)
+            cells = cells if sign is None else cells.join(distinct(frame[sign]), with_sign)
+            columns = results.parse(header, drug, holds, cells)
+            results.remember(str(header), drug.stem)
+        results.describe(str(header), drug, columns)
+        if sign is not None and "_mic" in columns:
+            targets[sign] = []
+            results.log.columns[str(sign)] = f"signs for {header}"
+        if not columns or (holds == "disk" and list(columns) == ["_disk"]):
+            continue
+        # Zones move under a header that says what they are: filtered to 16 and 32, they would pass for MICs.
+        if "_disk" in columns and holds != "disk":
+            words = (
+                "The numbers in {header!r} were taken for disk zones, which are not used. If they are MICs, "
+                "say so with columns={{{header!r}: {mic!r}}}."
+            )
+            results.log.note(words, header=Name(header), mic=Name(f"{drug.stem}_mic"))
+        targets[header] = [drug.stem + suffix for suffix in columns]
+        results.add(header, drug, columns)
+    return targets
+
+
+def read_long(
+    frame: Columns, plan: ColumnPlan, aliases: Aliases, results: DrugResults
+) -> tuple[Columns, int]:
+    """Feed the results to ``results``. Return the other columns with a row per isolate, and their length."""
+    drugs = distinct(frame[plan.roles["drug"]])
+    groups = _number_isolates(frame, plan, drugs.codes, results)
+    sources = _sources(frame, plan)
+    for name, rows in _rows_by_drug(drugs).items():
+        parts = {role: source.take(rows) for role, source in sources.items()}
+        if not name:
+            _report_orphans(parts, rows, results)
+            continue
+        drug, suffixes = aliases.drug(name, plan.layout.codes), set[str]()
+        # Empty sources are passed over, but a drug that has only those keeps a column.
+        filled = [role for role, part in parts.items() if any(understand(t) != Value() for t in part.texts)]
+        for role in filled or list(parts)[:1]:
+            header, holds = plan.roles[role], _HOLDS[role]
+            columns = results.parse(header, drug, holds, parts[role], rows)
+            results.add(header, drug, columns, groups[rows])
+            suffixes.update(columns)
+            if not columns:
+                texts = parts[role].spread([text or None for text in parts[role].texts], object)
+                results.refused[drug.stem + SUFFIXES[holds]] = texts, groups[rows]
+        results.describe(f"{plan.roles['drug']} = {name}", drug, suffixes)
+    tests = [name for role, name in plan.roles.items() if role in TEST_ROLES]
+    others = {name: column for name, column in frame.items() if name not in tests}
+    return _per_isolate(others, plan, groups, results.log), int(groups.max()) + 1
 
 
 def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +105,7 @@ def _first_filled(groups: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np
     return first, varies
 
 
-def _identifiers(frame: Columns, plan: Plan, sheet: Sheet) -> dict[str, np.ndarray]:
+def _identifiers(frame: Columns, plan: ColumnPlan, sheet: Sheet) -> dict[str, np.ndarray]:
     """The codes of each column that identifies something, by role. Every row has at least one."""
     headers: dict[str, Hashable] = {
         role: plan.roles[role] for role in ("isolate", "specimen") if role in plan.roles
@@ -69,9 +138,9 @@ def _split(
     return combine(groups, np.where(mixed, codes, -1)), mixed
 
 
-def _number_isolates(frame: Columns, plan: Plan, drugs: np.ndarray, assembly: Assembly) -> np.ndarray:
+def _number_isolates(frame: Columns, plan: ColumnPlan, drugs: np.ndarray, results: DrugResults) -> np.ndarray:
     """Say which isolate each row belongs to."""
-    ids = _identifiers(frame, plan, assembly.sheet)
+    ids = _identifiers(frame, plan, results.sheet)
     first, *later = ids
     groups = combine(np.zeros(len(drugs), np.int64), ids[first])
     # Whether a row's identifiers leave it open which of the patient's cultures it is from.
@@ -91,12 +160,8 @@ def _number_isolates(frame: Columns, plan: Plan, drugs: np.ndarray, assembly: As
         # Two species are two isolates, whatever their identifier.
         groups, mixed = _split(groups, _codes(frame, "organism"))
         if first == "isolate" and (shared := len(np.unique(groups[mixed & ~vague]))):
-            assembly.findings.notes.append(
-                Finding(
-                    "{n} share an identifier with another species, and were kept apart.",
-                    n=counted(shared, "isolate"),
-                )
-            )
+            words = "{n} share an identifier with another species, and were kept apart."
+            results.log.note(words, n=counted(shared, "isolate"))
     return groups
 
 
@@ -113,38 +178,10 @@ def _with_unit(value: str, how: str) -> str:
     return f"{said.label} {unit} {said.category or ''}".strip()
 
 
-def read_long(frame: Columns, plan: Plan, aliases: Aliases, assembly: Assembly) -> tuple[Columns, int]:
-    """Feed the results to ``assembly``. Return the other columns with a row per isolate, and their length."""
-    drugs = Cells.of(frame[plan.roles["drug"]])
-    groups = _number_isolates(frame, plan, drugs.codes, assembly)
-    sources = _sources(frame, plan)
-    for name, rows in _rows_by_drug(drugs).items():
-        parts = {role: source.take(rows) for role, source in sources.items()}
-        if not name:
-            _report_orphans(parts, rows, assembly)
-            continue
-        drug, suffixes = aliases.drug(name, plan.layout.codes), set()
-        # Empty sources are passed over, but a drug that has only those keeps a column.
-        filled = [role for role, part in parts.items() if any(understand(t) != Value() for t in part.texts)]
-        for role in filled or list(parts)[:1]:
-            header, holds = plan.roles[role], _HOLDS[role]
-            reading = assembly.read(header, DrugColumn(drug, holds), parts[role], rows)
-            for suffix, results in reading.columns.items():
-                assembly.add(drug.stem + suffix, header, drug, results, groups[rows])
-                suffixes.add(suffix)
-            if reading.problem:
-                raw = pd.Categorical(parts[role].spread([text or None for text in parts[role].texts], object))
-                assembly.keep_raw(drug.stem + SUFFIXES[holds], raw, groups[rows])
-        assembly.findings.columns[f"{plan.roles['drug']} = {name}"] = describe(drug, suffixes)
-    tests = [name for role, name in plan.roles.items() if role in TEST_ROLES]
-    others = {name: column for name, column in frame.items() if name not in tests}
-    return _per_isolate(others, plan, groups, assembly.findings), int(groups.max()) + 1
-
-
-def _sources(frame: Columns, plan: Plan) -> dict[str, Cells]:
+def _sources(frame: Columns, plan: ColumnPlan) -> dict[str, Distinct]:
     """Each column of values, with its row's sign and unit written into it."""
     cells = {
-        role: Cells.of(frame[plan.roles[role]])
+        role: distinct(frame[plan.roles[role]])
         for role in (*VALUE_ROLES, "sign", "unit", "method")
         if role in plan.roles
     }
@@ -161,52 +198,42 @@ def _sources(frame: Columns, plan: Plan) -> dict[str, Cells]:
     return sources
 
 
-def _rows_by_drug(drugs: Cells) -> dict[str, np.ndarray]:
+def _rows_by_drug(drugs: Distinct) -> dict[str, np.ndarray]:
     spellings: dict[str, str] = {}
     spelled = ["" if is_blank(text) else spellings.setdefault(plain(text), text) for text in drugs.texts]
-    places, names = pd.factorize(np.array(spelled, object))
-    drug_of = drugs.spread(places, np.min_scalar_type(len(names)))
+    codes, names = pd.factorize(np.array(spelled, object))
+    drug_of = drugs.spread(codes, np.min_scalar_type(len(names)))
     groups = np.split(np.argsort(drug_of, kind="stable"), np.bincount(drug_of).cumsum())
     return {name: rows for name, rows in zip(names, groups, strict=False) if len(rows)}
 
 
-def _report_orphans(parts: dict[str, Cells], rows: np.ndarray, assembly: Assembly) -> None:
-    results = [part.spread([understand(text) != Value() for text in part.texts]) for part in parts.values()]
-    if len(orphans := rows[np.any(results, axis=0)]):
-        first = assembly.sheet.place(orphans[0])
-        assembly.findings.notes.append(
-            Finding(
-                "{n} with no drug left out (first: {first}).", n=counted(len(orphans), "result"), first=first
-            )
-        )
+def _report_orphans(parts: dict[str, Distinct], rows: np.ndarray, results: DrugResults) -> None:
+    filled = [part.spread([understand(text) != Value() for text in part.texts]) for part in parts.values()]
+    if len(orphans := rows[np.any(filled, axis=0)]):
+        words = "{n} with no drug named left out (first: {first})."
+        results.log.note(words, n=counted(len(orphans), "result"), first=results.sheet.place(orphans[0]))
 
 
-def _per_isolate(frame: Columns, plan: Plan, groups: np.ndarray, findings: Findings) -> Columns:
+def _per_isolate(frame: Columns, plan: ColumnPlan, groups: np.ndarray, log: ReadingLog) -> Columns:
     """Reduce each column to a value per isolate. Leave out those that describe the test instead."""
-    columns, left_out, settled = {}, [], []
+    columns, left_out, varying = {}, [], []
     for name, column in frame.items():
         codes = _codes(frame, name)
         first, varies = _first_filled(groups, codes)
         repeated = np.count_nonzero(np.bincount(groups[codes >= 0]) > 1)
         expected = plan.layout.is_per_test(str(name))
         if varies.sum() > (0 if expected else repeated / 2) and name != "date":
-            findings.columns[str(name)] = "left out: it describes the test, not the isolate"
-            left_out += [] if expected else [Name(name)]
+            log.columns[str(name)] = "left out: it describes the test, not the isolate"
+            if not expected:
+                left_out.append(Name(name))
             continue
         if varies.any():
-            settled.append(
+            varying.append(
                 Finding("{column!r} ({n})", column=Name(name), n=counted(int(varies.sum()), "isolate"))
             )
         columns[name] = column.take(first).reset_index(drop=True)
     if left_out:
-        findings.notes.append(
-            Finding("Columns that vary within most isolates were left out: {columns!r}.", columns=left_out)
-        )
-    if settled:
-        findings.notes.append(
-            Finding(
-                "Where a column varies within an isolate, its first value was kept: {columns}.",
-                columns=settled,
-            )
-        )
+        log.note("Columns that vary within most isolates were left out: {names!r}.", names=left_out)
+    if varying:
+        log.note("Where a column varies within an isolate, its first value was kept: {names}.", names=varying)
     return columns
