@@ -157,6 +157,4 @@ def seed_option() -> Any:
 
 
 def by_option() -> Any:
-    return option(
-        None, "The columns that name the strata. Python also takes a label per row.", written=list[str]
-    )
+    return option(None, "The column, or columns, whose labels make the strata.", written=list[str])

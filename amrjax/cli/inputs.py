@@ -147,9 +147,11 @@ def _dashed(name: str) -> str:
 def _flag(option: options.Option) -> inspect.Parameter:
     # A switch that is off by default has no --no- form.
     names = [_dashed(option.name)] if option.default is False else []
-    text = f"{option.help} Repeatable." if option.written == list[str] else option.help
+    text, metavar = option.help, None
+    if option.written == list[str]:
+        text, metavar = f"{text} Repeatable.", "NAME"
     default = True if option.name == "progress" else option.default  # in a log too
-    annotation = Annotated[option.written, Option(*names, help=text)]  # type: ignore[name-defined]
+    annotation = Annotated[option.written, Option(*names, help=text, metavar=metavar)]  # type: ignore[name-defined]
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )

@@ -32,6 +32,8 @@ _MOST_DRAWS = 50_000_000  # simulations x regimens: one stratum's draws are held
 def wisca(isolates: Any, regimens: Any, **options: Any) -> Coverage:
     """Estimate the chance that each empirical regimen covers an infection.
 
+    ``by`` also takes one label per row, and ``device`` a ``jax.Device``.
+
     Parameters
     ----------
     isolates : DataFrame or path
