@@ -12,7 +12,6 @@ from amrjax.lazy import exports
 _NAMES = {
     "estimates": ["Context"],
     "notes": ["Decimal", "Drug", "Note", "Notes", "note"],
-    "numbers": ["difference_interval", "percent_interval", "probability"],
     "labels": ["in_words", "row_codes"],
     "html.coverage": ["antibiogram_section", "coverage_section"],
     "html.document": ["render_report"],

@@ -26,6 +26,7 @@ class Context:
     """What a reader must know about how a table was computed."""
 
     regimens: Mapping[str, Sequence[str]]  # the drug codes of each regimen as typed
+    by: Sequence[Hashable]  # the strata's columns, without an antibiogram's "organism"
     mass: float  # the interval's probability
     side: str  # "two-sided", "left" or "right"
     method: str  # "calibrated" or "published"
@@ -33,14 +34,11 @@ class Context:
     only_all_tested: bool = False
     pooled: bool = False
     minimum: int = 0  # the fewest tested isolates that get an estimate
-    by: Sequence[Hashable] | None = None  # the strata's columns, without an antibiogram's "organism"
-    remarks: Sequence[Note | str] = ()  # further sentences for the caption
+    remarks: Sequence[Note] = ()  # further sentences for the caption
     notes: Notes = field(default_factory=Notes)  # what is behind the table's ``note`` column
 
-    def label_columns(self, table: pd.DataFrame, measure: str) -> list[Hashable]:
+    def label_columns(self, measure: str) -> list[Hashable]:
         """Return the columns that say whose isolates an estimate is of."""
-        if self.by is None:
-            return table.columns[: table.columns.get_loc(regimen_columns(measure)[0])].tolist()
         return [*self.by, "organism"] if measure == "susceptible" else list(self.by)
 
     def regimen_names(self, numbers: Numbers) -> dict[str, str]:
@@ -54,9 +52,6 @@ class Context:
         if self.only_all_tested:
             sentences.append(numbers.language.say("only_all_tested"))
         return sentences
-
-    def remark_texts(self, numbers: Numbers) -> list[str]:
-        return [remark if isinstance(remark, str) else remark.text(numbers) for remark in self.remarks]
 
     def caption(self, measure: str, numbers: Numbers, *, interval: bool = True) -> str:
         """Say what the numbers are, and what counted as covered."""
@@ -73,7 +68,7 @@ class Context:
         sentences += [say(self.method), *self.counting(numbers)]
         if self.pooled:
             sentences.append(say("pooled"))
-        return " ".join([*sentences, *self.remark_texts(numbers)])
+        return " ".join([*sentences, *(remark.text(numbers) for remark in self.remarks)])
 
 
 class Estimates:
@@ -89,7 +84,9 @@ class Estimates:
         self.notes = context.notes.translate(self._english_notes, numbers)
 
         # Each row's stratum is a number, which picks its first row, its label in each column, and its name.
-        self.by = context.label_columns(table, measure)
+        self.by = context.label_columns(measure)
+        if lost := [name for name in self.by if name not in table]:
+            raise InputError(f"The table has lost its column {lost[0]!r}, which names the strata. Keep it.")
         self.stratum, self.firsts = group_rows(table, self.by)
         self.labels = [list(map(self._label, self.firsts[name].tolist())) for name in self.by]
         self.strata = distinct(map(", ".join, zip(*self.labels, strict=True))) if self.by else [""]

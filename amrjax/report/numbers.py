@@ -1,7 +1,6 @@
 """Shares and their intervals as text."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -88,15 +87,3 @@ def numbers_in(language: str, digits: int = 1) -> Numbers:
 def correlation(value: float) -> str:
     """Spell two decimals, without rounding to a perfect correlation."""
     return f"{'<-' if value < 0 else '>'}0.99" if abs(value) >= 0.995 else f"{value:z.2f}"
-
-
-def percent_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-    return list(map(numbers_in("en").interval, values, lower, upper))
-
-
-def difference_interval(values: Iterable[float], lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-    return list(map(numbers_in("en").difference, values, lower, upper))
-
-
-def probability(values: Iterable[float]) -> list[str]:
-    return list(map(numbers_in("en").probability, values))

@@ -21,7 +21,7 @@ UNTESTED, SELECTIVE, WITHHELD = NOTES.record(
 @pytest.fixture
 def context():
     options = {"mass": 0.95, "side": "two-sided", "method": "calibrated", "combine_si": True}
-    return Context(regimens=REGIMENS, notes=Notes(NOTES), **options)
+    return Context(regimens=REGIMENS, by=["ward"], notes=Notes(NOTES), **options)
 
 
 @pytest.fixture

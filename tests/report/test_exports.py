@@ -4,6 +4,7 @@ import html
 import io
 import os
 import re
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -21,7 +22,8 @@ read_excel = partial(pd.read_excel, engine="openpyxl")
 
 @pytest.fixture
 def wide(coverage, context, awkward):
-    return format_coverage(coverage(awkward).rename(columns={"ward": "=A1<i>"}), context, language="fr")
+    table = coverage(awkward).rename(columns={"ward": "=A1<i>"})
+    return format_coverage(table, replace(context, by=["=A1<i>"]), language="fr")
 
 
 def html_cells(page):

@@ -172,7 +172,7 @@ def test_a_comparison_marks_zero_and_the_margin_below_it(plot, coverage, context
 def test_a_long_antibiogram_says_what_it_leaves_out(coverage, antibiogram, context):
     table = antibiogram(coverage(range(50))).assign(n=np.repeat(range(100, 150), 2))
     table = table.assign(organism="Species " + table.pop("ward").astype(str))
-    figure = report.plot_antibiogram(table, context)
+    figure = report.plot_antibiogram(table, replace(context, by=[]))
     assert figure.axes[0].get_yticklabels()[0].get_text() == "Species 10"
     assert "fewest isolates: 10 of 50" in words(figure)
 

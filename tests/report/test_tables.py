@@ -63,11 +63,11 @@ def test_the_caption_says_how_the_numbers_came_about(coverage, context):
 
 
 def test_strata_may_be_none_several_or_of_any_type(coverage, context):
-    assert format_coverage(coverage(["ICU"]).drop(columns="ward"), context).shape == (1, 4)
+    assert format_coverage(coverage(["ICU"]).drop(columns="ward"), replace(context, by=[])).shape == (1, 4)
     table = coverage([1, "1", "x"])
     table.insert(0, 7, np.repeat([2024, 2024, np.nan], 2))
     table.insert(0, "Notes", pd.Period("2024Q1"))
-    wide = format_coverage(table, context)
+    wide = format_coverage(table, replace(context, by=["Notes", 7, "ward"]))
     assert wide.columns[[0, 1, -1]].tolist() == ["Notes", "7", "Notes (2)"]
     assert wide.iloc[:, :3].to_numpy().tolist() == [
         ["2024Q1", "2024", "1"],
@@ -80,6 +80,13 @@ def test_cells_follow_their_labels_whatever_the_order_of_rows(coverage, context)
     table = coverage().assign(note="")
     wide, backwards = (format_coverage(each, context).set_index("ward") for each in (table, table[::-1]))
     assert backwards.loc[wide.index, wide.columns].equals(wide)
+
+
+def test_strata_are_found_by_name_wherever_their_columns_stand(coverage, context):
+    table = coverage()
+    assert format_coverage(table.iloc[:, ::-1], context).equals(format_coverage(table, context))
+    with pytest.raises(InputError, match="lost its column 'ward'"):
+        format_coverage(table.drop(columns="ward"), context)
 
 
 def test_regimens_with_one_full_name_keep_a_column_each(coverage, context):

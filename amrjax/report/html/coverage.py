@@ -112,7 +112,7 @@ def antibiogram_section(table: pd.DataFrame, context: Context) -> Section:
         estimates = Estimates(shown, "susceptible", context, numbers)
         cards = width > _MOST_COLUMNS
         listings = [Listing(estimates.regimens, _rows(estimates), int(useful.sum()), "row", cards=cards)]
-    by = in_words(context.label_columns(table, "susceptible"))
+    by = in_words(context.label_columns("susceptible"))
     lead = f"The share of isolates that each regimen covers, by {by}, with {_range(context)}."
     if hidden := int((~useful).sum()):
         lead += f" Not shown: {counted(hidden, 'row')} with too few results for any estimate."

@@ -91,5 +91,5 @@ class Printed(Printable):
                 shown[column] = table[column]
         method = f"{context.method} method, pooled" if context.pooled else f"{context.method} method"
         title = f"{self.title}, {method}, with {100 * context.mass:g}% {_SIDES[context.side]}"
-        remarks = [*context.counting(numbers), *context.remark_texts(numbers)]
+        remarks = [*context.counting(numbers), *(remark.text(numbers) for remark in context.remarks)]
         return Page(title, shown, table["note"].tolist(), remarks, len(self.table))
