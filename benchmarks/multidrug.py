@@ -13,8 +13,8 @@ from scipy.special import softmax
 
 import amrjax
 from amrjax.mixture import Fit
-from amrjax.mixture.cells import Counts
-from amrjax.mixture.estimands import rows_of
+from amrjax.mixture.cells import CellCounts
+from amrjax.mixture.estimands import row_draws
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.joint.likelihood import cell_log_probs
 from benchmarks.joint_truths import Truth, random_truth
@@ -34,7 +34,7 @@ def log_chances(truth: Truth, boxes: Boxes) -> np.ndarray:
         return np.asarray(_log_chances(truth.weights, truth.mu, truth.covariance, boxes))
 
 
-def hard_cells(drugs: int, seed: int, count: int) -> tuple[Truth, Counts]:
+def hard_cells(drugs: int, seed: int, count: int) -> tuple[Truth, CellCounts]:
     """Return a mixture with correlations of any strength, and cells that are stray, censored or untested."""
     rng, truth = np.random.default_rng([seed, drugs, 1]), random_truth(drugs, "linked", seed)
     if seed % 3 == 0:  # uniform over all correlation matrices, so often nearly singular
@@ -52,7 +52,7 @@ def hard_cells(drugs: int, seed: int, count: int) -> tuple[Truth, Counts]:
         [np.where(censored & below, -np.inf, high - 1), np.where(censored & ~below, np.inf, high)], -1
     )
     bounds[:, 1:][rng.random((count, drugs - 1)) < 0.05] = -np.inf, np.inf
-    return truth, Counts(np.ones(count, int), bounds)
+    return truth, CellCounts(np.ones(count, int), bounds)
 
 
 def cell_errors(drugs: int, seed: int, count: int) -> np.ndarray:
@@ -90,7 +90,7 @@ def finer_rule(fit: Fit, draws: int) -> float:
             log_chances(Truth(weights, mu, sigma, rho + rho.T + np.eye(len(mu))), boxes) for boxes in rules
         )
         changes.append((finer - usual)[: len(cells.counts)] @ cells.counts)
-    rows = pd.DataFrame({name: x.ravel()[::every] for name, x in rows_of(fit._sites, fit._data).items()})
+    rows = pd.DataFrame({name: x.ravel()[::every] for name, x in row_draws(fit._sites, fit._data).items()})
     return ((softmax(changes) @ rows - rows.mean()) / fit.summary["sd"]).abs().max()
 
 

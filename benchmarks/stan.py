@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from amrjax.mixture.cells import Counts
+from amrjax.mixture.cells import CellCounts
 from amrjax.mixture.inference.diagnostics import summarise
 from amrjax.runtime.chunks import cores
 
@@ -24,7 +24,7 @@ def version() -> str | None:
         return None
 
 
-def _starts(cells: Counts) -> dict[str, Any]:
+def _starts(cells: CellCounts) -> dict[str, Any]:
     """Start from a hard classification of the readings, as the paper does."""
     values = np.repeat(cells.midpoints(), cells.counts, axis=0)
     upper = values > np.array([cells.splits(drug)[0] for drug in range(2)])
@@ -35,7 +35,7 @@ def _starts(cells: Counts) -> dict[str, Any]:
     return {"mu": mu, "sigma": residual.std(axis=0), "rho": rho, "p": p, "place": place, "latent": values}
 
 
-def sample(name: str, cells: Counts, *, warmup: int, draws: int, seed: int) -> dict[str, Any]:
+def sample(name: str, cells: CellCounts, *, warmup: int, draws: int, seed: int) -> dict[str, Any]:
     """Run four chains of a model on all cores. Compiling, and reading the draws, are not timed."""
     from cmdstanpy import CmdStanModel
 

@@ -1,7 +1,6 @@
 """Isolates reduced to counts of distinct readings, so that the cost does not grow with them."""
 
 from collections.abc import Sequence
-from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
@@ -22,35 +21,37 @@ def latent_classes(drugs: int) -> np.ndarray:
 
 
 class Cells(NamedTuple):
-    """`Counts` laid out for the likelihood, and padded to one of a few sizes with counts of zero."""
+    """`CellCounts` arranged for the likelihood, and padded to one of a few sizes with counts of zero."""
 
     counts: Any
     bounds: Any
     corners: Any  # [drugs, corners]: neighbouring cells share them
     signs: Any  # [cells, corners]: how a cell's probability is made of its corners'
-    reference: Any  # see `Counts.reference`
+    reference: Any  # see `CellCounts.reference`
 
 
-class Counts(NamedTuple):
+class CellCounts(NamedTuple):
     """Distinct boxes of log2 MICs."""
 
     counts: np.ndarray  # [cells]
     bounds: np.ndarray  # [cells, drugs, 2]: (lower, upper], infinite where censored, and twice if untested
 
     @classmethod
-    def of(cls, readings: list[tuple[np.ndarray, np.ndarray]], fewest: int) -> "Counts":
+    def from_readings(cls, readings: list[tuple[np.ndarray, np.ndarray]], fewest: int) -> "CellCounts":
         """Count the isolates tested for ``fewest`` drugs or more. ``readings`` come from `mic_intervals`."""
-        shape = [len(bounds) + 1 for _, bounds in readings]
-        flat = reduce(
-            lambda flat, d: flat * shape[d] + readings[d][0] + 1, range(len(shape)), np.zeros(1, np.intp)
-        )
+        # Each drug's level 0 is the whole line, where it is untested.
+        levels = [np.vstack([[-np.inf, np.inf], bounds]) for _, bounds in readings]
+        shape = [len(bounds) for bounds in levels]
+        flat = np.ravel_multi_index([codes.astype(np.intp) + 1 for codes, _ in readings], shape)
         cell, distinct = dense_codes(flat, prod(shape))
-        places = np.unravel_index(distinct, shape)
-        bounds = [
-            np.vstack([[-np.inf, np.inf], own])[at] for (_, own), at in zip(readings, places, strict=True)
-        ]
-        kept = np.count_nonzero(places, axis=0) >= fewest
+        indices = np.unravel_index(distinct, shape)
+        bounds = [of_drug[index] for of_drug, index in zip(levels, indices, strict=True)]
+        kept = np.count_nonzero(indices, axis=0) >= fewest
         return cls(np.bincount(cell)[kept], np.stack(bounds, axis=1)[kept])
+
+    @property
+    def n(self) -> int:
+        return int(self.counts.sum())
 
     @property
     def drugs(self) -> int:
@@ -61,13 +62,13 @@ class Counts(NamedTuple):
         """As ``[cells, drugs]``."""
         return np.isfinite(self.bounds).any(axis=-1)
 
-    def among(self, drugs: Sequence[int]) -> "Counts":
+    def among(self, drugs: Sequence[int]) -> "CellCounts":
         """Count the isolates tested for all of these drugs, by their readings of them alone."""
         kept = self.tested[:, drugs].all(axis=1)
         if len(drugs) == self.drugs and kept.all():
             return self
         bounds, cell = np.unique(self.bounds[kept][:, drugs], axis=0, return_inverse=True)
-        return Counts(np.bincount(cell, self.counts[kept], len(bounds)).astype(int), bounds)
+        return CellCounts(np.bincount(cell, self.counts[kept], len(bounds)).astype(int), bounds)
 
     def midpoints(self) -> np.ndarray:
         """Return ``[cells, drugs]``: a reading's middle, a dilution beyond a censored one's end, or NaN."""
@@ -77,8 +78,8 @@ class Counts(NamedTuple):
     def margin(self, drug: int) -> tuple[np.ndarray, np.ndarray]:
         """Return one drug's distinct midpoints in rising order, and their counts."""
         tested = self.tested[:, drug]
-        levels, place = np.unique(self.midpoints()[tested, drug], return_inverse=True)
-        return levels, np.bincount(place, self.counts[tested])
+        levels, index = np.unique(self.midpoints()[tested, drug], return_inverse=True)
+        return levels, np.bincount(index, self.counts[tested])
 
     def splits(self, drug: int) -> list[float]:
         """Return the midpoint that best ends a lower group, then the median one and the last but one."""
@@ -88,7 +89,7 @@ class Counts(NamedTuple):
         mass = counts / counts.sum()
         below, moment = np.cumsum(mass)[:-1], np.cumsum(mass * (levels - mass @ levels))[:-1]
         best, median = np.argmax(moment**2 / (below * (1 - below))), np.argmin(np.abs(below - 0.5))
-        return [levels[place] for place in dict.fromkeys([int(best), int(median), len(below) - 1])]
+        return [levels[index] for index in dict.fromkeys([int(best), int(median), len(below) - 1])]
 
     def reference(self) -> np.ndarray:
         """Return two ``[drugs, 2]`` guesses for each side of the best split, as one array.
@@ -102,7 +103,7 @@ class Counts(NamedTuple):
         censored = ((sides * np.isinf(self.bounds)).sum(axis=0) + 0.5) / (sides.sum(axis=0) + 1)
         return np.stack([(sides * values).sum(axis=0) / sides.sum(axis=0), ndtri(censored).clip(0) * [-1, 1]])
 
-    def laid_out(self) -> Cells:
+    def padded(self) -> Cells:
         points = np.stack([np.repeat(self.bounds[:, 0], 2, axis=1), np.tile(self.bounds[:, 1], 2)], axis=-1)
         points[np.isneginf(points).any(axis=-1)] = -np.inf  # no probability lies below any of these
         corners, corner_of = np.unique(points.reshape(-1, 2), axis=0, return_inverse=True)
@@ -114,10 +115,11 @@ class Counts(NamedTuple):
         size = 1 << (needed - 1).bit_length()
         signs = np.zeros((size, size))
         np.add.at(signs, (np.arange(cells)[:, None], corner_of.reshape(-1, 4)), [1, -1, -1, 1])
-        return Cells(
-            np.pad(self.counts, (0, size - cells)).astype(float),
-            pad(self.bounds, size),
-            pad(corners, size).T,
-            signs,
-            self.reference(),
-        )
+        counts = np.pad(self.counts, (0, size - cells)).astype(float)
+        return Cells(counts, pad(self.bounds, size), pad(corners, size).T, signs, self.reference())
+
+    def laid_out(self) -> Cells:  # as the likelihoods' tests still call it
+        return self.padded()
+
+
+Counts = CellCounts  # as joint/ still calls it

@@ -1,8 +1,8 @@
-"""A few drugs' results in one group of isolates, reduced to counts."""
+"""A few drugs' results in one group of isolatesd to counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -10,9 +10,12 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates import CATEGORIES, category_codes, category_drugs, mic_intervals, resolve_drug
-from amrjax.mixture.cells import Counts, latent_classes
+from amrjax.mixture.cells import CellCounts, latent_classes
 from amrjax.mixture.multidrug import UNOBSERVED, Observed, mdr_classes, multidrug_share
 from amrjax.reference import drug_name, find_organism
+
+# By category code, with -1 last: 0 for uncategorised, 1 for not resistant and 2 for resistant.
+_STATES = np.array([*(2 if category == "R" else 1 for category in CATEGORIES), 0], np.int8)
 
 
 @dataclass(frozen=True)
@@ -33,23 +36,20 @@ def readings_of(table: pd.DataFrame, names: Sequence[str]) -> list[Readings]:
     drugs, categorised = [resolve_drug(table, name) for name in names], category_drugs(table)
     if repeated := [drug for i, drug in enumerate(drugs) if drug in drugs[:i]]:
         raise InputError(f"{drug_name(repeated[0])} is named twice in {list(names)}. Name different drugs.")
-    absent = np.full(len(table), -1, np.int8)
-    return [
-        Readings(
-            drug, *mic_intervals(table, drug), category_codes(table, drug) if drug in categorised else absent
-        )
-        for drug in drugs
-    ]
+    readings = []
+    for drug in drugs:
+        categories = category_codes(table, drug) if drug in categorised else np.full(len(table), -1, np.int8)
+        readings.append(Readings(drug, *mic_intervals(table, drug), categories))
+    return readings
 
 
 def species_of(table: pd.DataFrame) -> pd.Series:
     """Return each isolate's species, which serovars share."""
     if "organism" not in table:
         return pd.Series("", index=table.index, dtype="category")
-    found = {name: find_organism(name) for name in table["organism"].cat.categories}
-    return table["organism"].map(
-        {name: getattr(each, "species", None) or name for name, each in found.items()}
-    )
+    names = table["organism"].cat.categories
+    species = {name: getattr(find_organism(name), "species", None) or name for name in names}
+    return table["organism"].map(species)
 
 
 @dataclass(frozen=True)
@@ -57,30 +57,24 @@ class DrugSet:
     """All that a fit needs, and nothing of any one isolate."""
 
     drugs: tuple[str, ...]
-    cells: Counts  # of the isolates tested for both of two drugs, or for any of more
+    cells: CellCounts  # of the isolates tested for both of two drugs, or for any of more
     tested: tuple[float, ...]  # each drug's share of the group's isolates
-    # Of the isolates in `cells`, [3] for each drug: uncategorised, not resistant, or resistant.
-    categories: np.ndarray
-    classes: tuple[str, ...]  # that each drug counts under in multidrug resistance
+    categories: np.ndarray  # counts of the isolates in `cells`, with an axis of `_STATES` for each drug
+    drug_classes: tuple[str, ...]  # that each drug counts under in multidrug resistance
     panel: Observed = UNOBSERVED
 
     @classmethod
-    def of(cls, *readings: Readings) -> "DrugSet":
+    def from_readings(cls, *readings: Readings) -> "DrugSet":
         fewest = 2 if len(readings) == 2 else 1
-        cells = Counts.of([(each.mics, each.bounds) for each in readings], fewest)
-        given = [each.mics >= 0 for each in readings]
-        states = (
-            (each.categories >= 0).view(np.int8) + (each.categories == CATEGORIES.index("R"))
-            for each in readings
-        )
-        code = reduce(lambda code, state: 3 * code + state, states, np.zeros(1, np.int16))
+        cells = CellCounts.from_readings([(reading.mics, reading.bounds) for reading in readings], fewest)
+        given, code = [reading.mics >= 0 for reading in readings], np.zeros(1, np.int16)
+        for reading in readings:
+            code = 3 * code + _STATES[reading.categories]
         table = np.bincount(code[sum(given) >= fewest], minlength=3 ** len(readings))
-        drugs, tested = tuple(each.drug for each in readings), tuple(each.mean() for each in given)
+        drugs, tested = tuple(reading.drug for reading in readings), tuple(mask.mean() for mask in given)
         return cls(drugs, cells, tested, table.reshape([3] * len(drugs)), mdr_classes(drugs))
 
-    @property
-    def n(self) -> int:
-        return int(self.cells.counts.sum())
+    of = from_readings  # as benchmarks/alternatives.py still calls it
 
     @property
     def joint(self) -> bool:
@@ -112,24 +106,24 @@ class DrugSet:
     @property
     def multidrug(self) -> float:
         """The share that the laboratory calls resistant in three classes or more of these drugs."""
-        return float(multidrug_share(self.shares(range(len(self.drugs))), self.classes))
+        return float(multidrug_share(self.shares(range(len(self.drugs))), self.drug_classes))
 
     @cached_property
     def spearman(self) -> dict[str, float]:
         """Rank correlations of the readings, and of being resistant; NaN where either is constant."""
-        found = {}
+        spearman = {}
         for pair in self.pairs:
             cells = self.cells.among(pair)
-            found[self.name("rho", pair)] = _rank_correlation(cells.midpoints(), cells.counts)
-            found[self.name("phi", pair)] = _rank_correlation(latent_classes(2), self.categorised(pair))
-        return found
+            spearman[self.name("rho", pair)] = _rank_correlation(cells.midpoints(), cells.counts)
+            spearman[self.name("phi", pair)] = _rank_correlation(latent_classes(2), self.categorised(pair))
+        return spearman
 
 
 def _rank_correlation(values: np.ndarray, counts: np.ndarray) -> float:
     ranks = []
     for column in values.T:
-        place = np.unique(column, return_inverse=True)[1]
-        tied = np.bincount(place, counts)
-        ranks.append((np.cumsum(tied) - tied / 2 - counts.sum() / 2)[place])
+        level = np.unique(column, return_inverse=True)[1]
+        tied = np.bincount(level, counts)
+        ranks.append((np.cumsum(tied) - tied / 2 - counts.sum() / 2)[level])
     (xx, xy), (_, yy) = (np.array(ranks) * counts) @ np.array(ranks).T
     return float(xy / np.sqrt(xx * yy)) if xx * yy > 0 else np.nan

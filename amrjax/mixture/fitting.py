@@ -57,7 +57,7 @@ class PreparedFit:
     units: Fits
     n_strata = 1
 
-    def assemble(self, results: list[Fit | FitError]) -> Fit:
+    def assemble(self, results: Sequence[Fit | FitError]) -> Fit:
         if isinstance(fit := results[0], FitError):
             raise fit.__cause__ or fit
         return fit
@@ -74,10 +74,10 @@ def prepare(isolates: Any, options: FitOptions) -> PreparedFit:
             f"co-resistance. Keep one, with isolates[isolates['organism'] == {species.index[0]!r}] "
             "(--organism), or fit each with screen_mdr (--by organism)."
         )
-    data = DrugSet.of(*readings)
+    data = DrugSet.from_readings(*readings)
     if data.joint:
         data = replace(data, panel=observe(table, np.zeros(len(table), np.intp))[0])
-    elif data.n == 0:
+    elif data.cells.n == 0:
         raise InputError(f"No isolate has an MIC for both {data.drugs[0]} and {data.drugs[1]}.")
     return PreparedFit(Fits([Task(data, ())], options.only(SamplingOptions)))
 

@@ -34,18 +34,18 @@ def mdr_classes(drugs: Sequence[str]) -> tuple[str, ...]:
     return tuple(getattr(find_drug(drug), "mdr_class", drug) for drug in drugs)
 
 
-def classes_resisted(classes: Sequence[str]) -> np.ndarray:
+def classes_resisted(drug_classes: Sequence[str]) -> np.ndarray:
     """Return how many drug classes each latent class is in an upper component for."""
-    upper, names = latent_classes(len(classes)), np.array(classes)
-    return np.sum([upper[:, names == name].any(axis=1) for name in set(classes)], axis=0)
+    upper, names = latent_classes(len(drug_classes)), np.array(drug_classes)
+    return np.sum([upper[:, names == name].any(axis=1) for name in set(drug_classes)], axis=0)
 
 
-def multidrug_share(weights: np.ndarray, classes: Sequence[str]) -> np.ndarray:
-    return weights @ (classes_resisted(classes) >= FEWEST_CLASSES)
+def multidrug_share(weights: np.ndarray, drug_classes: Sequence[str]) -> np.ndarray:
+    return weights @ (classes_resisted(drug_classes) >= FEWEST_CLASSES)
 
 
 def independent_weights(p: np.ndarray) -> np.ndarray:
-    """Return ``[..., classes]``: the weights if each drug's component were independent of the others'."""
+    """Return the latent classes' weights if each drug's component were independent of the others'."""
     return np.where(latent_classes(p.shape[-1]), p[..., None, :], 1 - p[..., None, :]).prod(axis=-1)
 
 
@@ -54,8 +54,8 @@ def observe(table: pd.DataFrame, group: np.ndarray) -> list[Observed]:
     drugs, members = category_drugs(table), defaultdict(list)
     organisms = table["organism"].array if "organism" in table else pd.Categorical([""] * len(table))
     expected = expected_resistance(list(organisms.categories), drugs)
-    for drug, name, own in zip(drugs, mdr_classes(drugs), expected.T, strict=True):
-        members[name].append(np.where(own[organisms.codes], -1, category_codes(table, drug)))
+    for drug, name, intrinsic in zip(drugs, mdr_classes(drugs), expected.T, strict=True):
+        members[name].append(np.where(intrinsic[organisms.codes], -1, category_codes(table, drug)))
     tested, resistant = np.zeros((2, len(table)), np.int16)
     classes = np.zeros(group.max() + 1, int)
     for codes in members.values():
@@ -63,5 +63,5 @@ def observe(table: pd.DataFrame, group: np.ndarray) -> list[Observed]:
         tested += given
         resistant += np.any(np.equal(codes, CATEGORIES.index("R")), axis=0)
         classes += np.bincount(group, given) > 0
-    counts = (np.bincount(group, each >= FEWEST_CLASSES).astype(int).tolist() for each in (resistant, tested))
+    counts = (np.bincount(group, n >= FEWEST_CLASSES).astype(int).tolist() for n in (resistant, tested))
     return list(map(Observed, *counts, classes.tolist()))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -13,16 +12,17 @@ from amrjax.errors import InputError
 from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
 from amrjax.mixture.drug_set import DrugSet, Readings, readings_of, species_of
-from amrjax.mixture.fitting import PreparedFit
 from amrjax.mixture.multidrug import mdr_classes, observe
 from amrjax.mixture.options import SamplingOptions, ScreenOptions
+from amrjax.mixture.results.changes import CHANGE_COLUMNS
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.results.record import Outcome, columns_of
-from amrjax.mixture.results.screen import Screen, reserved
-from amrjax.mixture.status import FEWEST_ISOLATES, nothing_to_sample, too_few
-from amrjax.mixture.units import FitError, Fits, ScreenFits, Task
+from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, drug_columns, table_columns
+from amrjax.mixture.results.screen import Screen
+from amrjax.mixture.status import FEWEST_ISOLATES, Verdict, nothing_to_sample, too_few
+from amrjax.mixture.units import FitError, Fits, Task
 from amrjax.options import RunOptions, takes
 from amrjax.reference import UNKNOWN_ORGANISM
+from amrjax.report import Notes, note
 from amrjax.runtime.units import complete
 
 
@@ -57,43 +57,46 @@ def screen_mdr(isolates: Any, drugs: Sequence[str] | None = None, **options: Any
 
 @dataclass(frozen=True)
 class PreparedScreen:
-    """A screen before its fits: each group's pairs as counts, with a status where nothing is to sample."""
+    """A screen before its fits."""
 
-    groups: Strata
-    outcomes: list[Outcome]  # each group's pairs in turn, or its one joint fit
-    together: int  # drugs in a fit
-    labels: list[tuple[str, ...]]
-    units: ScreenFits
+    labels: pd.DataFrame  # a row for each species in each stratum
+    rows: list[Record | Task]  # each one's sets of drugs in turn: a task where a fit is due
+    units: Fits
+    drugs_per_fit: int
     run_options: RunOptions
 
     @property
     def n_strata(self) -> int:
-        return len(self.groups.labels)
+        return len(self.labels)
 
-    def assemble(self, results: list[Outcome | FitError]) -> Screen:
-        fitted = (
-            # One bad fit never stops the screen, and its row says why.
-            Outcome.of(data, Fit.unsampled(data, "not_converged", f"The fit failed: {found.__cause__}"))
-            if isinstance(found, FitError)
-            else found
-            for (data, _), found in zip(self.units.tasks, results, strict=True)
-        )
-        outcomes = [each if each.row["status"] else next(fitted) for each in self.outcomes]
-        rows = pd.DataFrame([outcome.row for outcome in outcomes], columns=columns_of(self.together))
-        stratum = np.repeat(np.arange(self.n_strata), len(outcomes) // self.n_strata)
-        rows = self.groups.beside(stratum, dict(rows.items()))
-        refit = partial(_refit, self.labels, self.units.options, self.run_options)
-        return Screen(rows.copy(), rows, outcomes, refit)
+    def assemble(self, results: Sequence[Fit | FitError]) -> Screen:
+        fits, notes = iter(results), Notes()
+        records = [_fitted(row, next(fits)) if isinstance(row, Task) else row for row in self.rows]
+        rows = pd.DataFrame([record.row() for record in records], columns=table_columns(self.drugs_per_fit))
+        rows = rows.assign(reason=notes.record(rows["reason"]), note=notes.record(rows["note"]))
+        labels = self.labels.take(np.repeat(np.arange(self.n_strata), len(rows) // self.n_strata))
+        table = pd.concat([labels.reset_index(drop=True), rows], axis=1)
+        by, drugs = list(self.labels), drug_columns(self.drugs_per_fit)
+        return Screen(table.copy(), table, by, drugs, records, notes, self.units.options, self.run_options)
+
+
+def _fitted(task: Task, fit: Fit | FitError) -> Record:
+    if isinstance(fit, FitError):  # one bad fit never stops the screen, and its row says why
+        reason = note("mdr_failed", error=str(fit.__cause__))
+        fit = Fit.unsampled(task.data, Verdict("not_converged", (reason,)))
+    return Record(task.label, fit.drugs, fit.n, fit._verdict, task.data, fit)
 
 
 def prepare(isolates: Any, options: ScreenOptions) -> PreparedScreen:
     """Count the readings of each pair of drugs, or of all together, by species and stratum."""
-    together, drugs = options.drugs_per_fit, options.drugs
-    table, strata = stratify(isolates, options.by, reserved=reserved(together))
-    if drugs is None:
+    reserved = [*table_columns(2), *CHANGE_COLUMNS]
+    if options.joint:
+        reserved += [*table_columns(options.drugs_per_fit), *PATTERN_COLUMNS]
+    table, strata = stratify(isolates, options.by, reserved=reserved)
+    if (drugs := options.drugs) is None:
         drugs = [drug for drug in mic_drugs(table) if table[f"{drug}_mic"].notna().any()]
     readings = readings_of(table, drugs)
-    sets = [tuple(range(together))] if options.joint else _pairs(readings, options.across_classes)
+    sets = [tuple(range(len(drugs)))] if options.joint else _pairs(readings, options.across_classes)
     # Categories keep the strata in their order, which for periods is that of time.
     columns = {
         name: pd.Series(pd.Categorical(column, column.dropna().unique()).take(strata.codes))
@@ -101,62 +104,48 @@ def prepare(isolates: Any, options: ScreenOptions) -> PreparedScreen:
         if name != "organism"
     }
     groups = group({"organism": species_of(table), **columns}, len(table))
-    outcomes = list(_sorted_out(table, groups, readings, sets))
-    labels = [label for label in groups.texts() for _ in sets]
-    rows = zip(outcomes, labels, strict=True)
-    tasks = [Task(each.data, label) for each, label in rows if each.data and not each.row["status"]]
-    units = ScreenFits(tasks, options.only(SamplingOptions), 1 if options.joint else options.batch)
-    groups = Strata(groups.labels, np.empty(0, np.intp))
-    return PreparedScreen(groups, outcomes, together, labels, units, options.only(RunOptions))
-
-
-def _refit(
-    labels: list[tuple[str, ...]], options: SamplingOptions, run_options: RunOptions, data: DrugSet, row: int
-) -> Fit:
-    return complete(PreparedFit(Fits([Task(data, labels[row])], options)), run_options)
+    rows = list(_enumerate_fits(table, groups, readings, sets))
+    tasks = [row for row in rows if isinstance(row, Task)]
+    units = Fits(tasks, options.only(SamplingOptions), 1 if options.joint else options.batch, screen=True)
+    return PreparedScreen(groups.labels, rows, units, options.drugs_per_fit, options.only(RunOptions))
 
 
 def _pairs(readings: list[Readings], across_classes: bool) -> list[tuple[int, ...]]:
-    classes = mdr_classes([each.drug for each in readings])
-    pairs: list[tuple[int, ...]] = [
-        (a, b)
-        for a, b in combinations(range(len(readings)), 2)
-        if not across_classes or classes[a] != classes[b]
-    ]
+    drugs = [reading.drug for reading in readings]
+    pairs: list[tuple[int, ...]] = list(combinations(range(len(drugs)), 2))
+    if across_classes:
+        classes = mdr_classes(drugs)
+        pairs = [(a, b) for a, b in pairs if classes[a] != classes[b]]
     if not pairs:
-        listed = ", ".join(each.drug for each in readings) or "none"
-        raise InputError(
-            f"A screen needs MICs of two drugs{' of different classes' * across_classes}, and has {listed}."
-        )
+        needed = "two drugs of different classes" if across_classes else "two drugs"
+        raise InputError(f"A screen needs MICs of {needed}, and has {', '.join(drugs) or 'none'}.")
     return pairs
 
 
-def _sorted_out(
+def _enumerate_fits(
     table: pd.DataFrame, groups: Strata, readings: list[Readings], sets: list[tuple[int, ...]]
-) -> Iterator[Outcome]:
-    """Yield every group's ``sets`` of drugs, with a status where there is nothing to sample."""
-    order = np.argsort(groups.codes, kind="stable")
-    members = np.split(order, np.cumsum(np.bincount(groups.codes))[:-1])
-    organisms, joint = groups.labels["organism"], len(sets[0]) > 2
-    panels, mixed = observe(table, groups.codes) if joint else [], organisms.nunique() > 1
-    for place, (organism, rows) in enumerate(zip(organisms, members, strict=True)):
-        own = [each.take(rows) for each in readings]
-        tested = np.array([each.mics >= 0 for each in own], float)
+) -> Iterator[Record | Task]:
+    """Yield every group's ``sets`` of drugs: a record where there is nothing to sample, and else a task."""
+    members = np.split(np.argsort(groups.codes, kind="stable"), np.cumsum(np.bincount(groups.codes))[:-1])
+    organisms, joint = groups.labels["organism"].tolist(), len(sets[0]) > 2
+    panels, several_species = observe(table, groups.codes) if joint else [], len(set(organisms)) > 1
+    needed = note("mdr_any_drug" if joint else "mdr_both_drugs")
+    for index, label in enumerate(groups.texts()):
+        in_group = [reading.take(members[index]) for reading in readings]
+        tested = np.array([reading.mics >= 0 for reading in in_group], float)
         both = (tested @ tested.T).astype(int).tolist()
         for chosen in sets:
-            drugs = tuple(own[d].drug for d in chosen)
+            drugs = tuple(readings[d].drug for d in chosen)
             n = int(tested.any(axis=0).sum()) if joint else both[chosen[0]][chosen[1]]
             # Most pairs of a large screen have too few isolates, and are not worth counting.
             if n < FEWEST_ISOLATES:
-                yield Outcome.without_fit(
-                    drugs, n, None, "too_few", too_few(n, "any of the" if joint else "both")
-                )
-            elif organism == UNKNOWN_ORGANISM and mixed:
-                yield Outcome.without_fit(
-                    drugs, n, None, "not_identified", "Unknown organisms may mix species."
-                )
+                yield Record(label, drugs, n, too_few(n, needed))
+            elif organisms[index] == UNKNOWN_ORGANISM and several_species:
+                yield Record(label, drugs, n, Verdict("not_identified", (note("mdr_unknown_organism"),)))
             else:
-                data = DrugSet.of(*(own[d] for d in chosen))
-                data = replace(data, panel=panels[place]) if joint else data
-                status, reason = nothing_to_sample(data) or ("", "")
-                yield Outcome.without_fit(drugs, n, None if status == "too_few" else data, status, reason)
+                data = DrugSet.from_readings(*(in_group[d] for d in chosen))
+                data = replace(data, panel=panels[index]) if joint else data
+                if verdict := nothing_to_sample(data):
+                    yield Record(label, drugs, n, verdict, None if verdict.status == "too_few" else data)
+                else:
+                    yield Task(data, label)

@@ -70,11 +70,8 @@ def simulate_mics(
     if isinstance(drugs, str) or not 2 <= len(set(drugs)) == len(drugs):
         raise InputError(f"drugs must name two different drugs or more, not {drugs!r}.")
     count = len(drugs)
-    means, sds, ends = (
-        _numbers("mu", mu, (count, 2)),
-        _numbers("sigma", sigma, (count,)),
-        _numbers("panel", panel, (count, 2)),
-    )
+    means, sds = _numbers("mu", mu, (count, 2)), _numbers("sigma", sigma, (count,))
+    ends = _numbers("panel", panel, (count, 2))
     correlation = np.where(np.eye(count), 1, _numbers("rho", rho, (count, count)))
     proper = np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-12
     for name, value, holds, rule in (
@@ -106,19 +103,19 @@ def simulate_mics(
     return read(pd.DataFrame(table))
 
 
-def _pair_classes(p: ArrayLike, phi: float, place: np.ndarray) -> np.ndarray:
+def _pair_classes(p: ArrayLike, phi: float, uniform: np.ndarray) -> np.ndarray:
     """On the unit line, each drug is upper along a stretch of length p. ``phi`` sets their overlap."""
     shares = _numbers("p", p, (2,))
     if not ((shares >= 0) & (shares <= 1)).all():
         raise InputError(f"p must lie from 0 to 1, not {p!r}.")
-    spread, apart = np.sqrt(np.prod(shares * (1 - shares))), shares.prod()
-    joint = apart + _numbers("phi", phi, ()) * spread
+    spread, independent = np.sqrt(np.prod(shares * (1 - shares))), shares.prod()
+    both_upper = independent + _numbers("phi", phi, ()) * spread
     limits = np.array([max(shares.sum() - 1, 0), shares.min()])
-    if not limits[0] - 1e-12 <= joint <= limits[1] + 1e-12:
-        low, high = (limits - apart) / spread
+    if not limits[0] - 1e-12 <= both_upper <= limits[1] + 1e-12:
+        low, high = (limits - independent) / spread
         raise InputError(f"With p={p!r}, phi must lie from {low:.3f} to {high:.3f}, not {phi!r}.")
-    start = shares[0] - joint
-    return np.stack([place < shares[0], (place >= start) & (place < start + shares[1])])
+    start = shares[0] - both_upper
+    return np.stack([uniform < shares[0], (uniform >= start) & (uniform < start + shares[1])])
 
 
 def _numbers(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -11,12 +11,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from amrjax.mixture.cells import Cells, Counts
+from amrjax.mixture.cells import CellCounts, Cells
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.estimands import of_pair, reported, rows_of, with_multidrug
-from amrjax.mixture.inference.diagnostics import shortfall, summarise
-from amrjax.mixture.inference.predictive import Check, predictive_check
-from amrjax.mixture.inference.sampling import Effort, sample
+from amrjax.mixture.estimands import pair_sites, reported, row_draws, with_multidrug
+from amrjax.mixture.inference.diagnostics import (
+    PredictiveCheck,
+    convergence_fault,
+    predictive_check,
+    summarise,
+)
+from amrjax.mixture.inference.sampling import SamplerSettings, sample
 from amrjax.mixture.inference.starts import find_modes
 from amrjax.mixture.inference.target import Runner, Target
 from amrjax.mixture.joint.boxes import Boxes
@@ -24,8 +28,9 @@ from amrjax.mixture.model.priors import Priors, anchors
 from amrjax.mixture.model.program import with_default_priors, with_paper_priors
 from amrjax.mixture.options import SamplingOptions
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.results.record import Outcome
-from amrjax.mixture.status import FEWEST_ISOLATES, find_support, nothing_to_sample
+from amrjax.mixture.results.record import slimmed
+from amrjax.mixture.status import FEWEST_ISOLATES, Verdict, find_support, nothing_to_sample
+from amrjax.report import Decimal, Note
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import cores, run_all
 from amrjax.runtime.devices import Device
@@ -49,39 +54,49 @@ class FitError(RuntimeError):
 
 @dataclass(frozen=True)
 class Fits:
-    """Fits that are each kept whole, as a `Fit`. See `amrjax.runtime.units.Units`."""
+    """The mixture's `amrjax.runtime.units.Units`. Each one's result is a `Fit`."""
 
     tasks: list[Task]
     options: SamplingOptions
     batch: int | None = 1  # fits under one vmap; None for the device's usual number
+    screen: bool = False  # a screen keeps few of each fit's draws
 
     def __len__(self) -> int:
         return len(self.tasks)
 
     @property
+    def _batchable(self) -> bool:
+        """An accelerator gains only by running fits together, which joint ones cannot."""
+        return self.screen and not any(task.data.joint for task in self.tasks[:1])
+
+    @property
     def workload(self) -> float:
-        """An accelerator gains only by running fits together."""
-        return 0
+        return len(self) / ACCELERATOR_BATCH if self._batchable else 0
 
     def shard_size(self, accelerator: bool) -> int:
-        return 1
+        if not self._batchable:
+            return 1
+        if accelerator:
+            return 2 * (self.batch or ACCELERATOR_BATCH)
+        return max(_CPU_SHARD, 2 * (self.batch or 1))
 
     def take(self, indices: Sequence[int]) -> Self:
         return replace(self, tasks=[self.tasks[i] for i in indices])
 
     def inputs(self) -> tuple[Any, Iterable[Task]]:
-        return (type(self).__name__, self.options), self.tasks
+        return ("mdr", self.screen, self.options), self.tasks
 
-    def compute(self, devices: list[Device], progress: bool | None) -> list[Any]:
+    def compute(self, devices: list[Device], progress: bool | None) -> list[Fit | FitError]:
         batch = self.batch or (1 if devices[0].platform == "cpu" else ACCELERATOR_BATCH)
         runners = [self._runner(device, batch) for device in devices[: max(1, ceil(len(self) / batch))]]
         sampling_progress = progress if len(self) == 1 else False
 
-        def compute_one(index: int) -> Any:
+        def compute_one(index: int) -> Fit | FitError:
             (data, label), runner = self.tasks[index], runners[index % len(runners)]
             with runner.batcher.task() if runner.batcher else nullcontext():
                 try:
-                    return self._keep(fit_drugs(data, self.options, runner, label, sampling_progress))
+                    fit = fit_drugs(data, self.options, runner, label, sampling_progress)
+                    return slimmed(fit) if self.screen else fit
                 except Exception as error:  # the other fits go on
                     name = ", ".join(filter(None, [*label, *data.drugs]))
                     failure = FitError(f"{name}: {type(error).__name__}: {error}")
@@ -98,70 +113,42 @@ class Fits:
         batcher = Batcher(batch * self.options.chains) if batch > 1 else None
         return Runner(device, precision == "float64", threads, batcher)
 
-    def _keep(self, fit: Fit) -> Any:
-        return fit
+    def to_bytes(self, result: Fit) -> bytes:
+        """Store JSON and arrays. A pickle would run whatever someone had put in an output folder."""
+        fields = result.summary.to_dict("split"), result.divergences, result._verdict, result._checks
+        text = json.dumps(fields, default=lambda array: array.tolist())
+        arrays: dict[str, Any] = {"fields": np.frombuffer(text.encode(), np.uint8), **result._sites}
+        np.savez(buffer := io.BytesIO(), **arrays)
+        return buffer.getvalue()
 
-    def to_bytes(self, result: Any) -> bytes:
-        verdict = result.status, result.reason, result.divergences
-        return _pack([result.summary.to_dict("split"), verdict, list(result._checks.items())], result._sites)
-
-    def from_bytes(self, contents: Sequence[bytes]) -> list[Any]:
-        return [self._restore(task.data, *_unpack(x)) for task, x in zip(self.tasks, contents, strict=True)]
-
-    def _restore(self, data: DrugSet, fields: Any, arrays: dict[str, np.ndarray]) -> Any:
-        summary, (status, reason, divergences), checks = fields
-        checks = {
-            pair: Check(list(map(np.array, edges)), np.array(observed), np.array(expected), p_value, misfit)
-            for pair, (edges, observed, expected, p_value, misfit) in checks
-        }
-        return Fit(pd.DataFrame(**summary), status, reason, divergences, data, arrays, checks)
+    def from_bytes(self, contents: Sequence[bytes]) -> list[Fit]:
+        return [_stored_fit(content, task.data) for content, task in zip(contents, self.tasks, strict=True)]
 
 
-class ScreenFits(Fits):
-    """The fits of a screen, which keeps only a little of each."""
-
-    @property
-    def _joint(self) -> bool:
-        return any(task.data.joint for task in self.tasks[:1])
-
-    @property
-    def workload(self) -> float:
-        return 0 if self._joint else len(self) / ACCELERATOR_BATCH
-
-    def shard_size(self, accelerator: bool) -> int:
-        if self._joint:
-            return 1
-        if accelerator:
-            return 2 * (self.batch or ACCELERATOR_BATCH)
-        return max(_CPU_SHARD, 2 * (self.batch or 1))
-
-    def _keep(self, fit: Fit) -> Outcome:
-        return Outcome.of(fit._data, fit)
-
-    def to_bytes(self, result: Outcome) -> bytes:
-        return _pack([result.row, result.components], result.draws)
-
-    def _restore(self, data: DrugSet, fields: Any, arrays: dict[str, np.ndarray]) -> Outcome:
-        row, components = fields
-        return Outcome(row, data, arrays, components and np.array(components))
+def _stored_fit(content: bytes, data: DrugSet) -> Fit:
+    sites = dict(np.load(io.BytesIO(content), allow_pickle=False))
+    summary, divergences, (status, reasons), stored_checks = json.loads(sites.pop("fields").tobytes())
+    checks = {
+        int(pair): PredictiveCheck(list(map(np.array, edges)), np.array(observed), np.array(expected), *rest)
+        for pair, (edges, observed, expected, *rest) in stored_checks.items()
+    }
+    verdict = Verdict(status, tuple(map(_stored_note, reasons)))
+    return Fit(pd.DataFrame(**summary), divergences, verdict, data, sites, checks)
 
 
-def _pack(fields: Any, arrays: dict[str, Any]) -> bytes:
-    """Store JSON and arrays. A pickle would run whatever someone had put in an output folder."""
-    text = json.dumps(fields, default=lambda value: value.tolist())
-    np.savez(buffer := io.BytesIO(), fields=np.frombuffer(text.encode(), np.uint8), **arrays)
-    return buffer.getvalue()
+def _stored_note(stored: Any) -> Any:
+    """Rebuild a note, or one of its values, from the lists that JSON made of them."""
+    match stored:
+        case [str(term), list(values)]:
+            return Note(term, tuple((name, _stored_note(value)) for name, value in values))
+        case [number, str(spec)]:
+            return Decimal(number, spec)
+    return stored
 
 
-def _unpack(content: bytes) -> tuple[Any, dict[str, np.ndarray]]:
-    with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-        arrays = dict(stored)
-    return json.loads(arrays.pop("fields").tobytes()), arrays
-
-
-def padded(cells: Counts, platform: str) -> Cells | Boxes:
+def padded(cells: CellCounts, platform: str) -> Cells | Boxes:
     # A CPU wants blocks that stay in its cache, and an accelerator few steps.
-    return cells.laid_out() if cells.drugs == 2 else Boxes.of(cells, width=64 if platform == "cpu" else 2048)
+    return cells.padded() if cells.drugs == 2 else Boxes.of(cells, width=64 if platform == "cpu" else 2048)
 
 
 def fit_drugs(
@@ -169,29 +156,34 @@ def fit_drugs(
 ) -> Fit:
     """Fit one set of drugs, with longer chains until it converges. ``label`` names its stratum."""
     if verdict := nothing_to_sample(data):
-        return Fit.unsampled(data, *verdict)
-    cells, own = padded(data.cells, runner.device.platform), isinstance(options.priors, Priors)
-    if options.priors == "paper":
-        target = Target(with_paper_priors, (cells,), runner, fusable=not data.joint)
-    else:
-        arguments = cells, anchors(data.cells), options.priors if own else Priors()
-        target = Target(
-            with_default_priors, arguments, runner, fusable=not own and (runner.float64 or not data.joint)
-        )
-    modes, effort = find_modes(target, data.cells), Effort(options.chains, options.warmup, options.draws)
+        return Fit.unsampled(data, verdict)
+    target = _target(data, options.priors, runner)
+    modes = find_modes(target, data.cells)
+    settings = SamplerSettings(options.chains, options.warmup, options.draws)
     for key in label_keys(options.seed, [(*label, *data.drugs, str(i)) for i in range(_ATTEMPTS)]):
-        draws = sample(target, modes, effort, key, progress)
-        sites = with_multidrug(draws.sites, data)
-        summary, support = summarise(rows_of(sites, data)), find_support(data, sites)
+        draws = sample(target, modes, settings, key, progress)
+        sites, divergences = with_multidrug(draws.sites, data), int(draws.diverging.sum())
+        summary, support = summarise(row_draws(sites, data)), find_support(data, sites)
         shown = reported(support, summary, data)
-        if not (fault := shortfall(summary[shown], draws.diverging)):
+        if (fault := convergence_fault(summary[shown], draws.diverging)) is None:
             break
-        effort = effort.raised()
-    summary.loc[~shown | bool(fault), "mean":"upper"] = np.nan
-    status, reason = ("not_converged", fault) if fault else (support.status, support.reason)
+        settings = settings.for_retry()
+    if fault is not None:
+        summary.loc[:, "mean":"upper"] = np.nan
+        return Fit(summary, divergences, Verdict("not_converged", (fault,)), data, sites, {})
+    summary.loc[~shown, "mean":"upper"] = np.nan
     checks = {
-        place: predictive_check(margin, of_pair(sites, data, place), key)
-        for place, margin in enumerate(map(data.cells.among, data.pairs))
-        if not fault and margin.counts.sum() >= FEWEST_ISOLATES
+        index: predictive_check(margin, pair_sites(sites, data, pair), key)
+        for index, pair in enumerate(data.pairs)
+        if (margin := data.cells.among(pair)).n >= FEWEST_ISOLATES
     }
-    return Fit(summary, status, reason, int(draws.diverging.sum()), data, sites, checks)
+    return Fit(summary, divergences, support.verdict, data, sites, checks)
+
+
+def _target(data: DrugSet, priors: str | Priors, runner: Runner) -> Target:
+    cells, custom = padded(data.cells, runner.device.platform), isinstance(priors, Priors)
+    if priors == "paper":
+        return Target(with_paper_priors, (cells,), runner, fusable=not data.joint)
+    arguments = cells, anchors(data.cells), priors if custom else Priors()
+    fusable = not custom and (runner.float64 or not data.joint)
+    return Target(with_default_priors, arguments, runner, fusable=fusable)

@@ -35,18 +35,19 @@ class Batcher:
         try:
             yield
         finally:
-            self._rest([])
+            self._submit([])
 
     def map(self, program: Callable[..., Any], calls: Sequence[tuple], cost: float) -> list[Any]:
         """Return the results of ``calls``, which ``program`` takes stacked. ``cost`` ranks their length."""
-        own = [_Call(program, arguments, cost, Future()) for arguments in calls]
-        self._rest(own)
-        return [call.result.result() for call in own]
+        submitted = [_Call(program, arguments, cost, Future()) for arguments in calls]
+        self._submit(submitted)
+        return [call.result.result() for call in submitted]
 
-    def _rest(self, own: list[_Call]) -> None:
+    def _submit(self, submitted: list[_Call]) -> None:
         with self._lock:
             self._busy -= 1
-            self._waiting += [own] if own else []
+            if submitted:
+                self._waiting.append(submitted)
             if self._busy or not self._waiting:
                 return
             # Calls that cost next to nothing go first, so that the long ones gather into full batches.
@@ -58,7 +59,7 @@ class Batcher:
         for call in (call for calls in due for call in calls):
             alike[call.program, *map(np.shape, jax.tree.leaves(call.arguments))].append(call)
         for calls in alike.values():
-            # A batch lasts as long as its slowest member, so slow calls keep each other company.
+            # A batch lasts as long as its slowest member, so slow calls are batched together.
             calls.sort(key=lambda call: call.cost)
             for first in range(0, len(calls), self.width):
                 self._run(calls[first : first + self.width])
@@ -66,11 +67,11 @@ class Batcher:
     def _run(self, calls: list[_Call]) -> None:
         arguments = [call.arguments for call in calls] + [calls[0].arguments] * (self.width - len(calls))
         try:
-            found = calls[0].program(*jax.tree.map(lambda *each: np.stack(each), *arguments))
+            results = calls[0].program(*jax.tree.map(lambda *xs: np.stack(xs), *arguments))
         except Exception as error:  # raised again in each task that waits for this batch
             for call in calls:
                 call.result.set_exception(error)
             return
-        leaves, structure = jax.tree.flatten(jax.device_get(found))
+        leaves, structure = jax.tree.flatten(jax.device_get(results))
         for i, call in enumerate(calls):
             call.result.set_result(jax.tree.unflatten(structure, [leaf[i] for leaf in leaves]))

@@ -108,12 +108,12 @@ def test_only_what_the_data_support_is_reported(options, status, reason):
             fit.posterior  # noqa: B018
 
 
-def test_a_fit_is_retried_with_more_effort_and_then_withheld(monkeypatch):
-    efforts, sample = [], units.sample
+def test_a_fit_is_retried_with_longer_chains_and_then_withheld(monkeypatch):
+    attempts, sample = [], units.sample
 
-    def stuck(target, modes, effort, *rest):
-        efforts.append(effort)
-        draws = sample(target, modes, effort, *rest)
+    def stuck(target, modes, settings, *rest):
+        attempts.append(settings)
+        draws = sample(target, modes, settings, *rest)
         draws.sites["rho"][0] -= 0.2
         return draws
 
@@ -121,7 +121,7 @@ def test_a_fit_is_retried_with_more_effort_and_then_withheld(monkeypatch):
     fit = fit_mdr(simulate_mics(), DRUGS, warmup=50, draws=100)
     assert fit.status == "not_converged" and "disagree on rho" in fit.reason
     assert fit.summary["mean"].isna().all() and fit.posterior["rho"].shape == (4, 100)
-    assert [each.thin for each in efforts] == [1, 2, 4] and efforts[2].accept > 0.95
+    assert [settings.thin for settings in attempts] == [1, 2, 4] and attempts[2].accept > 0.95
 
 
 def test_notes_mark_subsets_harmless_components_and_poor_fits():

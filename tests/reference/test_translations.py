@@ -38,7 +38,9 @@ def test_an_unknown_language_is_refused_with_the_known_ones(name):
 def test_every_row_is_complete_and_no_two_drugs_share_a_name():
     for row in store.rows("translations"):
         assert list(row) == ["term", *NAMES]
-        assert all(row[code] for code in NAMES if code != "en"), row
+        # The mixture's tables are in English only.
+        needed = ["en"] if row["term"].startswith("mdr_") else [code for code in NAMES if code != "en"]
+        assert all(row[code] for code in needed), row
     for code in NAMES:
         names = [find_language(code).drug(drug.code) for drug in all_drugs()]
         assert len(set(names)) == len(names)

@@ -44,9 +44,8 @@ class _FromReference(Transform):
         return to_coordinates(jnp.stack([y[..., 0], upper], axis=-1), self.sigma, self.reference, jnp.arcsinh)
 
     def log_abs_det_jacobian(self, x: Array, y: Array, intermediates: Any = None) -> Array:
-        return jnp.log(_LINEAR * self.sigma[..., None] * jnp.cosh(x)).sum(-1) + jax.nn.log_sigmoid(
-            self._straight(x)[1]
-        )
+        stretching = jnp.log(_LINEAR * self.sigma[..., None] * jnp.cosh(x)).sum(-1)
+        return stretching + jax.nn.log_sigmoid(self._straight(x)[1])
 
     def tree_flatten(self) -> tuple:
         return (self.reference, self.sigma), (("reference", "sigma"), {})

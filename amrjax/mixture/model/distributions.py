@@ -82,7 +82,7 @@ class Separated(dist.Distribution):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         parts = zip((self.lower, self.gap), jax.random.split(key), strict=True)
-        draws = [part.expand(self.batch_shape).sample(own, sample_shape) for part, own in parts]
+        draws = [part.expand(self.batch_shape).sample(subkey, sample_shape) for part, subkey in parts]
         return jnp.stack(draws, axis=-1).cumsum(-1)
 
     def log_prob(self, value: Array) -> Array:

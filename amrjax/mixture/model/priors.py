@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 from numpyro.distributions import constraints
 
 from amrjax.errors import InputError
-from amrjax.mixture.cells import Counts
+from amrjax.mixture.cells import CellCounts
 from amrjax.mixture.model.distributions import Ordered, Separated
 
 
@@ -42,19 +42,20 @@ def check_priors(priors: object, drugs: int) -> None:
     if not isinstance(priors, Priors):
         raise InputError(f"priors must be 'default', 'paper' or a Priors, not {priors!r}.")
     for name, prior in priors._asdict().items():
+        if prior is None:
+            continue
         support, described = _SUPPORTS[name]
-        fits = isinstance(prior, dist.Distribution) and prior.support == support
+        suits = isinstance(prior, dist.Distribution) and prior.support == support
+        event = (2,) if name == "mu" else ()
+        shapes: list[tuple] = [()] if name == "rho" else [event, (drugs, *event)]
         if name == "rho" and drugs > 2:
-            fits, described = isinstance(prior, dist.LKJCholesky), f"correlations: LKJCholesky({drugs}, eta)"
-        if prior is not None and not fits:
-            raise InputError(
-                f"The prior of {name} must be a NumPyro distribution on {described}, not {prior!r}."
-            )
-        one = {"mu": (2,), "rho": (drugs, drugs) if drugs > 2 else ()}.get(name, ())
-        if prior is not None and prior.shape() not in (one, one if name == "rho" else (drugs, *one)):
-            raise InputError(
-                f"With {drugs} drugs, the prior of {name} cannot have the shape {prior.shape()}."
-            )
+            suits, described = isinstance(prior, dist.LKJCholesky), f"correlations: LKJCholesky({drugs}, eta)"
+            shapes = [(drugs, drugs)]
+        subject = f"prior of {name}"
+        if not suits:
+            raise InputError(f"The {subject} must be a NumPyro distribution on {described}, not {prior!r}.")
+        if prior.shape() not in shapes:
+            raise InputError(f"With {drugs} drugs, the {subject} cannot have the shape {prior.shape()}.")
 
 
 def paper_priors(drugs: int) -> Priors:
@@ -63,14 +64,14 @@ def paper_priors(drugs: int) -> Priors:
     return Priors(Ordered(dist.Normal(0.0, 100.0)), dist.HalfCauchy(2.0), rho, dist.Beta(0.5, 0.5))
 
 
-def anchors(cells: Counts) -> np.ndarray:
+def anchors(cells: CellCounts) -> np.ndarray:
     """Return each drug's lowest decile. MICs differ a thousandfold between drugs, so it places the prior."""
     margins = (cells.margin(drug) for drug in range(cells.drugs))
     return np.array([levels[np.argmax(np.cumsum(counts) >= counts.sum() / 10)] for levels, counts in margins])
 
 
-def default_priors(anchor: ArrayLike, own: Priors) -> Priors:
-    """Return priors on the scale of real MICs, except where the user has their ``own``."""
+def default_priors(anchor: ArrayLike, custom: Priors) -> Priors:
+    """Return priors on the scale of real MICs, except where the user has ``custom`` ones."""
     mu = Separated(dist.Normal(anchor, 2.0), dist.LogNormal(np.log(5), 0.4))
     usual = paper_priors(np.size(anchor))._replace(mu=mu, sigma=dist.LogNormal(np.log(0.7), 0.4))
-    return usual._replace(**{name: prior for name, prior in own._asdict().items() if prior is not None})
+    return usual._replace(**{name: prior for name, prior in custom._asdict().items() if prior is not None})

@@ -62,5 +62,5 @@ def with_paper_priors(cells: Cells | Boxes) -> None:
     mdr_model(cells, paper_priors(cells.reference.shape[1]))
 
 
-def with_default_priors(cells: Cells | Boxes, anchor: Array, own: Priors) -> None:
-    mdr_model(cells, default_priors(anchor, own))
+def with_default_priors(cells: Cells | Boxes, anchor: Array, custom: Priors) -> None:
+    mdr_model(cells, default_priors(anchor, custom))

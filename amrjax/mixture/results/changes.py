@@ -1,148 +1,119 @@
 """Changes between consecutive periods, with the false discovery rate controlled."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, logit, ndtr, ndtri
 
 from amrjax.isolates.strata import MISSING, label_text
-from amrjax.mixture.cells import Counts
+from amrjax.mixture.cells import CellCounts
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.multidrug import FEWEST_CLASSES, classes_resisted
-from amrjax.mixture.results.record import Outcome
+from amrjax.mixture.results.record import Record, Row, parameters_of
 from amrjax.mixture.status import FEWEST_ISOLATES
+from amrjax.report import Notes, note
 
-CHANGE_COLUMNS = (
-    *(
-        "from_period",
-        "to_period",
-        "parameter",
-        "before",
-        "after",
-        "difference",
-        "lower",
-        "upper",
-    ),
+CHANGE_COLUMNS = [
+    *("from_period", "to_period", "parameter", "before", "after", "difference", "lower", "upper"),
     *("p_increase", "alert", "q_value", "range_changed", "note"),
-)
+]
 _COMMON = 0.02  # a censored reading shows a period's panel from this share of its isolates
 _LEVELS = (np.arange(1000) + 0.5) / 1000
 _QUANTILES = 500
 _SHARES = ("joint_upper", "mdr")
 
 
-def find_changes(
-    table: pd.DataFrame,
-    outcomes: list[Outcome],
-    by: list[Hashable],
-    period: Hashable,
-    fdr: float,
-    parameters: tuple[str, ...],
-) -> pd.DataFrame:
-    """Compare each row with its pair's last earlier one. The index counts the later rows' parameters."""
+def find_changes(records: list[Record], series: pd.DataFrame, periods: pd.Series, fdr: float) -> pd.DataFrame:
+    """Compare each row of a screen with the last earlier one that has the same labels in ``series``.
+
+    A change is indexed by its later row.
+    """
     from scipy.stats import false_discovery_control
 
-    others = [*(name for name in by if name != period), *table.loc[:, "drug_1":"n"].columns[:-1]]
-    dated = table[table[period].map(label_text) != MISSING]
-    series = dated.groupby(others, sort=False, dropna=False, observed=True).indices
-    labels, rows = table[period].tolist(), {}
-    for places in series.values():
+    dated = series[periods.map(label_text) != MISSING]
+    labels, changes, later_rows = periods.tolist(), [], []
+    for members in dated.groupby(list(dated), sort=False, dropna=False, observed=True).indices.values():
         # A period with too few isolates for a fit is stepped over.
-        usable = [place for place in dated.index[places] if outcomes[place].data is not None]
+        usable = [row for row in dated.index[members] if records[row].data is not None]
         for earlier, later in pairwise(usable):
-            for p, row in enumerate(_compare(outcomes[earlier], outcomes[later], parameters)):
-                if row:
-                    rows[later * len(parameters) + p] = row | {
-                        "from_period": labels[earlier],
-                        "to_period": labels[later],
-                    }
-    found = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), int), columns=[*CHANGE_COLUMNS, "z"])
-    found["q_value"] = false_discovery_control(2 * ndtr(-found["z"].to_numpy(float)))
-    found["alert"] = found["q_value"] <= fdr
-    found = table[others].take(found.index // len(parameters)).set_axis(found.index).join(found)
-    return found.sort_values("z", ascending=False, kind="stable").drop(columns="z")
+            for change in _compare(records[earlier], records[later]):
+                changes.append(change | {"from_period": labels[earlier], "to_period": labels[later]})
+                later_rows.append(later)
+    texts = Notes().record(change.pop("notes") for change in changes)
+    table = pd.DataFrame(changes, columns=CHANGE_COLUMNS).assign(note=pd.Series(texts))
+    z = np.array([change["z"] for change in changes])
+    table["q_value"] = false_discovery_control(2 * ndtr(-z))
+    table["alert"] = table["q_value"] <= fdr
+    table = pd.concat([series.take(later_rows).reset_index(drop=True), table], axis=1)
+    return table.set_axis(later_rows).take(np.argsort(-z, kind="stable"))
 
 
-def _compare(
-    earlier: Outcome, later: Outcome, parameters: tuple[str, ...]
-) -> Iterator[dict[str, Any] | None]:
-    """Yield a row for each parameter, or None where the periods do not both support it."""
+def _compare(earlier: Record, later: Record) -> Iterator[Row]:
+    """Yield the change in each parameter that both periods support."""
     assert earlier.data is not None and later.data is not None
-    both, drugs = (earlier.data, later.data), later.data.drugs
-    margins = {drug: [each.cells.among([d]) for each in both] for d, drug in enumerate(drugs)}
-    moved = [drug for drug, own in margins.items() if _outside(*own) or _outside(*own[::-1])]
-    notes = [f"Dilution range changed: {' and '.join(moved)}."] * bool(moved)
-    means = [
-        np.full((len(drugs), 2), np.nan) if each.components is None else each.components
-        for each in (earlier, later)
-    ]
-    # Components are the same ones if each period's boundary lies between the other's two means.
-    crossed = any(
-        ((a.mean(axis=1) < b[:, 0]) | (a.mean(axis=1) > b[:, 1])).any() for a, b in (means, means[::-1])
-    )
-    boundary = np.where(np.isnan(means[1]), *means).mean(axis=1)
-    for name in parameters:
-        draws, note = [each.draws.get(name) for each in (earlier, later)], notes
-        if (
-            name in _SHARES
-            and (crossed or draws[0] is None or draws[1] is None)
-            and np.isfinite(boundary).all()
-        ):
+    moved = [drug for d, drug in enumerate(later.drugs) if _range_changed(earlier.data, later.data, d)]
+    notes = (note("mdr_range_changed", drugs=" and ".join(moved)),) if moved else ()
+    old_sites, new_sites = (record.fit._sites if record.fit else {} for record in (earlier, later))
+    unknown = np.full((len(later.drugs), 2), np.nan)
+    old_means, new_means = (sites.get("component_means", unknown) for sites in (old_sites, new_sites))
+    crossed = _crosses(old_means, new_means) or _crosses(new_means, old_means)
+    boundary = np.where(np.isnan(new_means), old_means, new_means).mean(axis=1)
+    for name in parameters_of(len(later.drugs)):
+        row = {"parameter": name, "range_changed": bool(moved), "notes": notes}
+        if name in old_sites and name in new_sites and not crossed:
+            yield row | _difference(old_sites[name], new_sites[name], name)
+        elif name in _SHARES and np.isfinite(boundary).all():
             # Resistance that has only just emerged has no component in the earlier period.
-            draws = [_share_above(each, boundary) for each in both]
-            note = [*notes, "Counted: the periods' components differ, so both are divided at one boundary."]
-        elif crossed:
-            draws = [None, None]
-        if draws[0] is None or draws[1] is None:
-            yield None
-        else:
-            row = {"parameter": name, "range_changed": bool(moved)}
-            yield row | _difference(draws[0], draws[1], name) | {"note": " ".join(note)}
+            before, after = _share_above(earlier.data, boundary), _share_above(later.data, boundary)
+            if before is not None and after is not None:
+                yield row | _difference(before, after, name) | {"notes": (*notes, note("mdr_counted"))}
 
 
-def _outside(own: Counts, other: Counts) -> bool:
-    """Whether ``other`` has readings that a censored reading of ``own``, which it never uses, would hide."""
-    labels, place = np.unique(own.bounds[:, 0], axis=0, return_inverse=True)
-    common = np.isinf(labels).any(axis=1) & (np.bincount(place, own.counts) >= _COMMON * own.counts.sum())
+def _crosses(means: np.ndarray, other: np.ndarray) -> bool:
+    """Components are the same ones if each period's boundary lies between the other's two means."""
+    boundary = means.mean(axis=1)
+    return bool(((boundary < other[:, 0]) | (boundary > other[:, 1])).any())
+
+
+def _range_changed(earlier: DrugSet, later: DrugSet, d: int) -> bool:
+    before, after = earlier.cells.among([d]), later.cells.among([d])
+    return _hides(before, after) or _hides(after, before)
+
+
+def _hides(cells: CellCounts, other: CellCounts) -> bool:
+    """Whether a censored reading of ``cells``, which ``other`` never uses, would hide some of its own."""
+    readings, index = np.unique(cells.bounds[:, 0], axis=0, return_inverse=True)
+    common = np.isinf(readings).any(axis=1) & (np.bincount(index, cells.counts) >= _COMMON * cells.n)
     low, high = other.bounds[:, 0].T
     return any(
-        ((low < b) & (high > a)).any() and not ((low == a) & (high == b)).any() for a, b in labels[common]
+        ((low < b) & (high > a)).any() and not ((low == a) & (high == b)).any() for a, b in readings[common]
     )
 
 
 def _share_above(data: DrugSet, boundary: np.ndarray) -> np.ndarray | None:
     """Return quantiles of the Jeffreys posterior for the share above both boundaries, or in three classes."""
     cells = data.cells.among(range(len(data.drugs)))
-    latent = (cells.midpoints() > boundary) @ 2 ** np.arange(len(boundary))[::-1]
-    above = cells.counts @ (
-        classes_resisted(data.classes)[latent] >= FEWEST_CLASSES if data.joint else latent == 3
-    )
-    if cells.counts.sum() < FEWEST_ISOLATES or (data.joint and len(set(data.classes)) < FEWEST_CLASSES):
+    if cells.n < FEWEST_ISOLATES or (data.joint and len(set(data.drug_classes)) < FEWEST_CLASSES):
         return None
-    return betaincinv(above + 0.5, cells.counts.sum() - above + 0.5, _LEVELS)
+    latent = (cells.midpoints() > boundary) @ 2 ** np.arange(len(boundary))[::-1]
+    counted = classes_resisted(data.drug_classes)[latent] >= FEWEST_CLASSES if data.joint else latent == 0b11
+    above = cells.counts @ counted
+    return betaincinv(above + 0.5, cells.n - above + 0.5, _LEVELS)
 
 
 def _difference(before: np.ndarray, after: np.ndarray, name: str) -> dict[str, float]:
     """Summarise the difference of two independent posteriors, over all pairs of their quantiles."""
-    a, b = (
-        np.quantile(draws.astype(float), (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-        for draws in (before, after)
-    )
+    levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    a, b = np.quantile(before.astype(float), levels), np.quantile(after.astype(float), levels)
     lower, upper = np.quantile(b[2::5, None] - a[None, 2::5], [0.025, 0.975])
     p_increase = np.searchsorted(a, b).mean() / _QUANTILES
     # Draws cannot resolve the far tail that many tests need, so it is taken as normal on an unbounded scale.
-    x, y = (logit(np.clip(each if name in _SHARES else (each + 1) / 2, 1e-9, 1 - 1e-9)) for each in (a, b))
+    x, y = (logit(np.clip(q if name in _SHARES else (q + 1) / 2, 1e-9, 1 - 1e-9)) for q in (a, b))
     z = abs(y.mean() - x.mean()) / np.sqrt(x.var() + y.var())
     if (tail := min(p_increase, 1 - p_increase)) > 0:
         z = min(z, -ndtri(tail))
-    means = {"before": before.mean(dtype=float), "after": after.mean(dtype=float)}
-    return means | {
-        "difference": means["after"] - means["before"],
-        "lower": lower,
-        "upper": upper,
-        "p_increase": p_increase,
-        "z": z,
-    }
+    old, new = before.mean(dtype=float), after.mean(dtype=float)
+    means = {"before": old, "after": new, "difference": new - old}
+    return means | {"lower": lower, "upper": upper, "p_increase": p_increase, "z": z}

@@ -8,25 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from amrjax import options, report
+from amrjax import report
 from amrjax.errors import InputError
 from amrjax.mixture.cells import latent_classes
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.estimands import (
-    OF_ALL,
-    OF_PAIR,
-    Sites,
-    of_pair,
-    pattern_names,
-    patterns_of,
-    row_names,
-    rows_of,
-)
-from amrjax.mixture.inference.predictive import Check
+from amrjax.mixture.estimands import OF_ALL, OF_PAIR, pair_sites, patterns_of, row_draws, summary_rows
+from amrjax.mixture.inference.diagnostics import PredictiveCheck
 from amrjax.mixture.multidrug import classes_resisted, independent_weights
 from amrjax.mixture.options import FIT_PLOTS
+from amrjax.mixture.status import Sites, Verdict
+from amrjax.options import choice
 from amrjax.reference import drug_name, find_drug
-from amrjax.report import Page, Printable, in_words
+from amrjax.report import Decimal, Note, Notes, Page, Printable, in_words, note
 
 if TYPE_CHECKING:
     import xarray
@@ -34,7 +27,6 @@ if TYPE_CHECKING:
 
 _SUBSET = 0.2  # a drug tested on less than this share of the isolates may have been tested for a reason
 _POOR_FIT = 0.1
-_AXES = {"mu": ["drug", "component"], "sigma": ["drug"], "p": ["drug"], "weights": ["latent_class"]}
 
 
 def _percent(share: float) -> str:
@@ -52,24 +44,30 @@ class Fit(Printable):
         ``mu_upper``. With three drugs or more they are ``rho[AMP,CHL]`` and so on, with ``mdr``,
         ``mdr_excess`` and each ``pattern``. Columns ``mean``, ``sd``, the 95% interval ``lower`` and
         ``upper``, and rank-normalised ``ess`` and ``r_hat``. What the data do not support is NaN.
-    status : {"ok", "phi_only", "rho_only", "partial", "not_identified", "too_few", "not_converged"}
-    reason : str
-        Why anything is withheld.
     divergences : int
     """
 
     summary: pd.DataFrame
-    status: str
-    reason: str
     divergences: int
+    _verdict: Verdict
     _data: DrugSet
     _sites: Sites
-    _checks: dict[int, Check]  # by the place of the pair
+    _checks: dict[int, PredictiveCheck]  # by the index of the pair
 
     @classmethod
-    def unsampled(cls, data: DrugSet, status: str, reason: str) -> "Fit":
-        blank = pd.DataFrame(np.nan, row_names(data), ["mean", "sd", "lower", "upper", "ess", "r_hat"])
-        return cls(blank, status, reason, 0, data, {}, {})
+    def unsampled(cls, data: DrugSet, verdict: Verdict) -> "Fit":
+        columns = ["mean", "sd", "lower", "upper", "ess", "r_hat"]
+        return cls(pd.DataFrame(np.nan, list(summary_rows(data)), columns), 0, verdict, data, {}, {})
+
+    @property
+    def status(self) -> str:
+        """One of ok, phi_only, rho_only, partial, not_identified, too_few and not_converged."""
+        return self._verdict.status
+
+    @property
+    def reason(self) -> str:
+        """Why anything is withheld."""
+        return Notes().record([self._verdict.reasons])[0]
 
     @property
     def drugs(self) -> tuple[str, ...]:
@@ -79,7 +77,7 @@ class Fit(Printable):
     @property
     def n(self) -> int:
         """The number of isolates with both of two drugs' MICs, or with any of more."""
-        return self._data.n
+        return self._data.cells.n
 
     @property
     def spearman(self) -> pd.Series:
@@ -112,20 +110,25 @@ class Fit(Printable):
     @property
     def note(self) -> str:
         """What to bear in mind when reading the estimates."""
+        return Notes().record([self._notes])[0]
+
+    @property
+    def _notes(self) -> tuple[Note, ...]:
         notes = []
-        for drug, tested, resistant in zip(self.drugs, self._data.tested, self._data.resistant, strict=True):
+        for d, drug in enumerate(self.drugs):
+            tested, resistant, upper = self._data.tested[d], self._data.resistant[d], self._upper_shares[d]
             if tested < _SUBSET:
-                notes.append(
-                    f"Small subset: {drug} was tested on {tested:.1%} of the isolates, perhaps selected ones."
-                )
-            if resistant < (upper := self.summary.at[f"p[{drug}]", "mean"]) / 2:
-                notes.append(
-                    f"Not a resistant component: {upper:.1%} are in {drug}'s upper one, and the laboratory "
-                    f"calls {resistant:.1%} resistant."
-                )
+                notes.append(note("mdr_small_subset", drug=drug, share=Decimal(tested, ".1%")))
+            if resistant < upper / 2:
+                shares = {"upper": Decimal(upper, ".1%"), "resistant": Decimal(resistant, ".1%")}
+                notes.append(note("mdr_not_resistant", drug=drug, **shares))
         if self.misfit > _POOR_FIT and self.p_fit < 0.01:
-            notes.append(f"Poor fit: the model misplaces {self.misfit:.0%} of the isolates.")
-        return " ".join(notes)
+            notes.append(note("mdr_poor_fit", share=Decimal(self.misfit, ".0%")))
+        return tuple(notes)
+
+    @property
+    def _upper_shares(self) -> np.ndarray:
+        return np.array([self.summary.at[f"p[{drug}]", "mean"] for drug in self.drugs])
 
     @property
     def patterns(self) -> pd.DataFrame:
@@ -136,14 +139,15 @@ class Fit(Printable):
         """
         if not self._data.joint:
             raise InputError("Patterns need three drugs or more. For two, see joint_upper and p.")
-        rows = self.summary.loc[pattern_names(self.drugs)].rename(columns={"mean": "share"})
-        p = self.summary.loc[[f"p[{drug}]" for drug in self.drugs], "mean"].to_numpy()
-        return pd.DataFrame(latent_classes(len(p)), columns=self.drugs).assign(
+        rows = self.summary[self.summary.index.str.startswith("pattern[")].reset_index()
+        return pd.DataFrame(latent_classes(len(self.drugs)), columns=self.drugs).assign(
             pattern=patterns_of(self.drugs),
-            classes=classes_resisted(self._data.classes),
-            **{name: rows[name].to_numpy() for name in ("share", "lower", "upper")},
-            independent=independent_weights(p),
-            resistant=self._data.shares(range(len(p))),
+            classes=classes_resisted(self._data.drug_classes),
+            share=rows["mean"],
+            lower=rows["lower"],
+            upper=rows["upper"],
+            independent=independent_weights(self._upper_shares),
+            resistant=self._data.shares(range(len(self.drugs))),
         )
 
     def plot(self, kind: str | None = None, *, pair: Sequence[str] | None = None) -> "Figure":
@@ -158,67 +162,70 @@ class Fit(Printable):
             Which of three drugs or more the first two kinds show. By default, the first two.
         """
         data = self._data
-        kind = options.choice(
-            "kind", kind or ("patterns" if data.joint and pair is None else "mics"), FIT_PLOTS
-        )
-        if pair is not None and kind not in FIT_PLOTS[:2]:
+        kind = choice("kind", kind or ("patterns" if data.joint and pair is None else "mics"), FIT_PLOTS)
+        if pair is not None and kind not in ("mics", "cells"):
             raise InputError(f"pair= has no effect on the {kind} plot.")
-        text: dict[str, Any] = {"title": self._title, "notes": list(filter(None, [self.reason, self.note]))}
-        place = 0 if pair is None else self._find_pair(pair)
-        (counts, bounds), drugs = (
-            data.cells.among(data.pairs[place]),
-            [self.drugs[d] for d in data.pairs[place]],
-        )
+        title, notes = self._title, list(filter(None, [self.reason, self.note]))
+        index = 0 if pair is None else self._find_pair(pair)
+        drugs = [self.drugs[d] for d in data.pairs[index]]
         if kind == "patterns" and self.patterns["share"].notna().all():
-            text["notes"] = [*self._about_mdr(), *text["notes"]]
-            return report.plot_patterns(self.patterns, self.drugs, **text)
+            return report.plot_patterns(self.patterns, self.drugs, title=title, notes=self._about_mdr + notes)
         if kind == "mics":
-            fitted: dict[str, Any] = dict.fromkeys(("mu", "sigma", "rho", "weights"))
-            rho, phi = (self.summary.at[data.name(name, data.pairs[place]), "mean"] for name in OF_PAIR[:2])
-            if not np.isnan(phi):
-                fitted = {name: x.mean(axis=(0, 1)) for name, x in of_pair(self._sites, data, place).items()}
-                fitted["rho"] = rho
-            return report.plot_mics(bounds, counts, drugs, **fitted, **text)
+            counts, bounds = data.cells.among(data.pairs[index])
+            fitted = self._fitted(data.pairs[index])
+            return report.plot_mics(bounds, counts, drugs, **fitted, title=title, notes=notes)
         if kind == "traces" and self._sites:
-            return report.plot_traces(rows_of(self._sites, data), **text)
-        if kind == "cells" and place in self._checks:
-            return report.plot_cells(*self._checks[place][:3], drugs, **text)
+            return report.plot_traces(row_draws(self._sites, data), title=title, notes=notes)
+        if kind == "cells" and (check := self._checks.get(index)):
+            grids = check.edges, check.observed, check.expected
+            return report.plot_cells(*grids, drugs, title=title, notes=notes)
         raise InputError(f"There is no fit to plot as {kind!r}. {self.reason}")
 
-    def _find_pair(self, pair: Sequence[str]) -> int:
-        codes = {name if name in self.drugs else getattr(find_drug(name), "code", name) for name in pair}
-        for place, own in enumerate(self._data.pairs):
-            if codes == {self.drugs[d] for d in own}:
-                return place
-        raise InputError(f"pair must name two of {', '.join(self.drugs)}, not {pair!r}.")
+    def _fitted(self, pair: tuple[int, int]) -> dict[str, Any]:
+        """Return the posterior means of a pair's parameters, or None for each if it has no components."""
+        rho, phi = (self.summary.at[self._data.name(name, pair), "mean"] for name in ("rho", "phi"))
+        if np.isnan(phi):
+            return dict.fromkeys(("mu", "sigma", "rho", "weights"))
+        sites = pair_sites(self._sites, self._data, pair)
+        return {name: draws.mean(axis=(0, 1)) for name, draws in sites.items()} | {"rho": rho}
+
+    def _find_pair(self, names: Sequence[str]) -> int:
+        codes = {name if name in self.drugs else getattr(find_drug(name), "code", name) for name in names}
+        for index, pair in enumerate(self._data.pairs):
+            if codes == {self.drugs[d] for d in pair}:
+                return index
+        raise InputError(f"pair must name two of {', '.join(self.drugs)}, not {names!r}.")
 
     @property
     def _title(self) -> str:
         return f"MDR mixture of {in_words(map(drug_name, self.drugs))}, {self.n:,} isolates"
 
+    @property
     def _about_mdr(self) -> list[str]:
-        (mean, _, lower, upper, *_), panel = self.summary.loc["mdr"], self._data.panel
-        ours = (
-            f"mdr: {_percent(mean)} ({_percent(lower)} to {_percent(upper)}) are in upper components for "
-            f"three drug classes or more, among {', '.join(self.drugs)} only."
-        )
-        theirs = (
-            f"Over its whole panel of {panel.classes} classes, the laboratory calls {self.mdr_in_panel:.2%} "
-            f"of {panel.assessed:,} isolates resistant in three or more."
-        )
-        return [ours] * (not np.isnan(mean)) + [theirs] * bool(panel.assessed)
+        mean, lower, upper = self.summary.loc["mdr", ["mean", "lower", "upper"]]
+        lines, panel = [], self._data.panel
+        if not np.isnan(mean):
+            lines.append(
+                f"mdr: {_percent(mean)} ({_percent(lower)} to {_percent(upper)}) are in upper components for "
+                f"three drug classes or more, among {', '.join(self.drugs)} only."
+            )
+        if panel.assessed:
+            lines.append(
+                f"Over its whole panel of {panel.classes} classes, the laboratory calls {panel.share:.2%} "
+                f"of {panel.assessed:,} isolates resistant in three or more."
+            )
+        return lines
 
     @property
     def table(self) -> pd.DataFrame:
         """The summary as it is saved, with Spearman's estimates, the laboratory's shares and the status."""
         table = self.summary.assign(spearman=self.spearman, resistant=self.resistant.rename("p[{}]".format))
         if self._data.joint:
-            table.loc[pattern_names(self.drugs), "resistant"] = self._data.shares(range(len(self.drugs)))
+            table.loc[table.index.str.startswith("pattern["), "resistant"] = self.patterns["resistant"].array
             table.loc["mdr", "resistant"] = self._data.multidrug
             table.loc["mdr", "resistant_in_panel"] = self.mdr_in_panel
-        return table.assign(status=self.status, reason=self.reason, note=self.note).reset_index(
-            names="parameter"
-        )
+        table = table.assign(status=self.status, reason=self.reason, note=self.note)
+        return table.reset_index(names="parameter")
 
     @cached_property
     def posterior(self) -> "xarray.Dataset":
@@ -228,18 +235,16 @@ class Fit(Printable):
         if not self._sites:
             raise InputError(f"These drugs were not sampled. {self.reason}")
         chains, draws, drugs = self._sites["p"].shape
-        axes, coordinates = (
-            _AXES,
-            {
-                "chain": np.arange(chains),
-                "draw": np.arange(draws),
-                "drug": list(self.drugs),
-                "component": ["lower", "upper"],
-                "latent_class": [f"{number:0{drugs}b}" for number in range(2**drugs)],
-            },
-        )
+        axes = {"mu": ["drug", "component"], "sigma": ["drug"], "p": ["drug"], "weights": ["latent_class"]}
+        coordinates = {
+            "chain": np.arange(chains),
+            "draw": np.arange(draws),
+            "drug": list(self.drugs),
+            "component": ["lower", "upper"],
+            "latent_class": [f"{number:0{drugs}b}" for number in range(2**drugs)],
+        }
         if self._data.joint:
-            axes = axes | {name: ["pair"] for name in OF_PAIR}
+            axes |= {name: ["pair"] for name in OF_PAIR}
             coordinates["pair"] = [f"{self.drugs[a]},{self.drugs[b]}" for a, b in self._data.pairs]
         variables = {name: (["chain", "draw", *axes.get(name, [])], x) for name, x in self._sites.items()}
         return xarray.Dataset(variables, coordinates)
@@ -253,7 +258,7 @@ class Fit(Printable):
         shown = shown.loc[:, table.notna().any() | (table.columns == "mean")].reset_index(names="")
         remarks = [
             " ".join(filter(None, [f"Status: {self.status}.", self.reason, self.note])),
-            *(self._about_mdr() if self._data.joint else []),
+            *(self._about_mdr if self._data.joint else []),
             "rho correlates log2 MICs within components, and phi being in the upper ones. Intervals are 95%.",
         ]
         if len(table) < len(self.summary) and self.status in ("ok", "phi_only"):

@@ -1,113 +1,97 @@
-"""The little that a screen keeps of each fit."""
+"""What a screen keeps of each set of drugs in each stratum, and the rows that its tables make of that."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.estimands import OF_ALL, OF_PAIR
 from amrjax.mixture.results.fit import Fit
+from amrjax.mixture.status import Verdict
 
 Row = dict[str, Any]
 _ENDS = {"": "mean", "_lower": "lower", "_upper": "upper"}
-_VERDICT = ("ess", "r_hat", "divergences", "misfit", "p_fit", "status", "reason", "note")
-PAIR_COLUMNS = (
-    *("drug_1", "drug_2", "n"),
-    *(name + end for name in OF_PAIR for end in _ENDS),
-    *("p_1", "p_2", "resistant_1", "resistant_2", "spearman_rho", "spearman_phi"),
-    *_VERDICT,
-)
-PATTERN_COLUMNS = ("pattern", "classes", "share", "lower", "upper", "independent", "resistant")
+_DIAGNOSTICS = ("ess", "r_hat", "divergences", "misfit", "p_fit", "status", "reason", "note")
+_BESIDE_PAIR = ("p_1", "p_2", "resistant_1", "resistant_2", "spearman_rho", "spearman_phi")
+PATTERN_COLUMNS = ["pattern", "classes", "share", "lower", "upper", "independent", "resistant"]
 
 
-def parameters_of(drugs: int) -> tuple[str, ...]:
+def parameters_of(n_drugs: int) -> tuple[str, ...]:
     """Return what a screen's table leads with, and what its changes are of."""
-    return OF_PAIR if drugs == 2 else OF_ALL
+    return OF_PAIR if n_drugs == 2 else OF_ALL
 
 
-def columns_of(drugs: int) -> tuple[str, ...]:
-    if drugs == 2:
-        return PAIR_COLUMNS
-    estimates = (name + end for name in OF_ALL for end in _ENDS)
-    return (
-        *(f"drug_{d + 1}" for d in range(drugs)),
-        "n",
-        *estimates,
-        "resistant",
-        "resistant_in_panel",
-        *_VERDICT,
-    )
+def drug_columns(n_drugs: int) -> list[str]:
+    return [f"drug_{d + 1}" for d in range(n_drugs)]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A row of the table, and what `changes` needs. A joint fit's row also lists its pairs and patterns."""
-
-    row: Row
-    data: DrugSet | None
-    draws: dict[str, np.ndarray] = field(default_factory=dict)  # of the parameters that are reported
-    components: np.ndarray | None = None  # [drugs, 2]: the means, NaN for a drug with one component
-
-    @classmethod
-    def without_fit(
-        cls, drugs: tuple[str, ...], n: int, data: DrugSet | None, status: str, reason: str
-    ) -> "Outcome":
-        row = _named(drugs) | {"n": n, "status": status, "reason": reason, "note": ""}
-        if data is not None and data.joint:
-            row |= {"resistant": data.multidrug, "resistant_in_panel": data.panel.share}
-        elif data is not None:
-            row |= _naive(data, (0, 1))
-        return cls(row, data)
-
-    @classmethod
-    def of(cls, data: DrugSet, fit: Fit) -> "Outcome":
-        # A screen has thousands of fits, and pandas takes a millisecond for each small step.
-        names, values = parameters_of(len(data.drugs)), fit.summary.to_numpy()
-        summary = {
-            name: dict(zip(fit.summary, own, strict=True))
-            for name, own in zip(fit.summary.index, values, strict=True)
-        }
-        *_, ess, r_hat = values[~np.isnan(values[:, 0]) | (fit.status == "not_converged")].T
-        row = cls.without_fit(data.drugs, data.n, data, fit.status, fit.reason).row
-        row |= {
-            "ess": np.fmin.reduce(ess, initial=np.nan),
-            "r_hat": np.fmax.reduce(r_hat, initial=np.nan),
-            "divergences": fit.divergences,
-        }
-        row |= {"misfit": fit.misfit, "p_fit": fit.p_fit, "note": fit.note}
-        pairs = [
-            {name: row[name] for name in _VERDICT} | _of_pair(data, summary, pair) for pair in data.pairs
-        ]
-        if data.joint:
-            row |= {name + end: summary[name][column] for name in OF_ALL for end, column in _ENDS.items()}
-            row |= {"pairs": pairs, "patterns": fit.patterns[list(PATTERN_COLUMNS)].to_dict("records")}
-        else:
-            row |= pairs[0]
-        draws = {
-            name: fit._sites[name].ravel().astype(np.float32) for name in names if not np.isnan(row[name])
-        }
-        split = ~np.isnan([[summary[f"p[{drug}]"]["mean"]] for drug in data.drugs])
-        return cls(
-            row, data, draws, np.where(split, fit._sites["mu"].mean(axis=(0, 1)), np.nan) if draws else None
-        )
+def table_columns(n_drugs: int) -> list[str]:
+    estimates = [name + end for name in parameters_of(n_drugs) for end in _ENDS]
+    beside = _BESIDE_PAIR if n_drugs == 2 else ("resistant", "resistant_in_panel")
+    return [*drug_columns(n_drugs), "n", *estimates, *beside, *_DIAGNOSTICS]
 
 
-def _named(drugs: Any) -> Row:
-    return {f"drug_{d + 1}": drug for d, drug in enumerate(drugs)}
+class Record(NamedTuple):
+    """One row of a screen. ``label`` names its stratum."""
+
+    label: tuple[str, ...]
+    drugs: tuple[str, ...]
+    n: int
+    verdict: Verdict
+    data: DrugSet | None = None  # none where the isolates are too few, or may mix species
+    fit: Fit | None = None  # none where there was nothing to sample; see `slimmed`
+
+    def row(self) -> Row:
+        """Return the row of the screen's table. Its ``reason`` and ``note`` are tuples of notes."""
+        if self.data is not None and not self.data.joint:
+            return self.pair_rows()[0]
+        row = _drugs(self.drugs) | {"n": self.n} | self._diagnostics()
+        if self.data is not None:
+            row |= {"resistant": self.data.multidrug, "resistant_in_panel": self.data.panel.share}
+        return row | self._estimates({name: name for name in OF_ALL})
+
+    def pair_rows(self) -> list[Row]:
+        """Return a row for each pair of the drugs, with the whole fit's status and diagnostics."""
+        data = self.data
+        assert data is not None
+        rows, diagnostics = [], self._diagnostics()
+        for pair in data.pairs:
+            row = _drugs([data.drugs[d] for d in pair]) | {"n": data.cells.among(pair).n} | diagnostics
+            row |= self._estimates({name: data.name(name, pair) for name in OF_PAIR})
+            row |= {f"spearman_{name}": data.spearman[data.name(name, pair)] for name in ("rho", "phi")}
+            for number, d in enumerate(pair, start=1):
+                row[f"resistant_{number}"] = data.resistant[d]
+                row[f"p_{number}"] = self.fit._upper_shares[d] if self.fit else np.nan
+            rows.append(row)
+        return rows
+
+    def _estimates(self, rows: dict[str, str]) -> Row:
+        """Return each parameter's mean and interval, given its row of the summary."""
+        if self.fit is None:
+            return {}
+        summary = self.fit.summary
+        return {name + end: summary.at[rows[name], column] for name in rows for end, column in _ENDS.items()}
+
+    def _diagnostics(self) -> Row:
+        row: Row = {"status": self.verdict.status, "reason": self.verdict.reasons, "note": ()}
+        if (fit := self.fit) is None:
+            return row
+        judged = fit.summary if fit.status == "not_converged" else fit.summary.dropna(subset="mean")
+        row |= {"ess": judged["ess"].min(), "r_hat": judged["r_hat"].max(), "divergences": fit.divergences}
+        return row | {"misfit": fit.misfit, "p_fit": fit.p_fit, "note": fit._notes}
 
 
-def _naive(data: DrugSet, pair: tuple[int, int]) -> Row:
-    row = {f"spearman_{name}": data.spearman[data.name(name, pair)] for name in ("rho", "phi")}
-    return row | {f"resistant_{k + 1}": data.resistant[d] for k, d in enumerate(pair)}
+def _drugs(drugs: Sequence[str]) -> Row:
+    return dict(zip(drug_columns(len(drugs)), drugs, strict=True))
 
 
-def _of_pair(data: DrugSet, summary: dict[str, Row], pair: tuple[int, int]) -> Row:
-    drugs = [data.drugs[d] for d in pair]
-    row = _named(drugs) | {"n": data.cells.among(pair).counts.sum()} | _naive(data, pair)
-    row |= {
-        name + end: summary[data.name(name, pair)][column]
-        for name in OF_PAIR
-        for end, column in _ENDS.items()
-    }
-    return row | {f"p_{k + 1}": summary[f"p[{drug}]"]["mean"] for k, drug in enumerate(drugs)}
+def slimmed(fit: Fit) -> Fit:
+    """Keep only the draws that changes compare, and the means of the drugs that have two components."""
+    names = [name for name in parameters_of(len(fit.drugs)) if not np.isnan(fit.summary.at[name, "mean"])]
+    sites = {name: fit._sites[name].ravel().astype(np.float32) for name in names}
+    if sites:
+        one_component = np.isnan(fit._upper_shares)[:, None]
+        sites["component_means"] = np.where(one_component, np.nan, fit._sites["mu"].mean(axis=(0, 1)))
+    return replace(fit, _sites=sites)

@@ -1,6 +1,6 @@
 """The result of `screen_mdr`."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,21 +10,18 @@ import pandas as pd
 from amrjax import report
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
-from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.options import SCREEN_PLOTS, ChangeOptions
-from amrjax.mixture.results.changes import CHANGE_COLUMNS, find_changes
+from amrjax.mixture.fitting import PreparedFit
+from amrjax.mixture.options import SCREEN_PLOTS, ChangeOptions, SamplingOptions
+from amrjax.mixture.results.changes import find_changes
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.results.record import PAIR_COLUMNS, PATTERN_COLUMNS, Outcome, columns_of, parameters_of
-from amrjax.options import choice, takes, whole_number
-from amrjax.report import Page, Printable
+from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, Row, parameters_of, table_columns
+from amrjax.mixture.units import Fits, Task
+from amrjax.options import RunOptions, choice, takes, whole_number
+from amrjax.report import Notes, Page, Printable
+from amrjax.runtime.units import complete
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def reserved(drugs: int) -> tuple[str, ...]:
-    """Return the names that the strata of a screen cannot have."""
-    return (*PAIR_COLUMNS, *CHANGE_COLUMNS, *columns_of(drugs), *PATTERN_COLUMNS * (drugs > 2))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,42 +39,50 @@ class Screen(Printable):
 
     table: pd.DataFrame
     _table: pd.DataFrame  # the methods' own, which no edit of `table` reaches
-    _outcomes: list[Outcome]
-    _refit: Callable[[DrugSet, int], Fit]
+    _by: list[Hashable]  # the columns of the strata, led by the organism
+    _drugs: list[str]  # the columns of the drugs
+    _records: list[Record]  # one for each row
+    _notes: Notes
+    _sampling: SamplingOptions
+    _run: RunOptions
 
     @property
-    def _by(self) -> list[Hashable]:
-        return self._table.columns[: self._table.columns.get_loc("drug_1")].tolist()
+    def _joint(self) -> bool:
+        return len(self._drugs) > 2
 
-    @property
-    def _drugs(self) -> int:
-        return self._table.columns.get_loc("n") - len(self._by)
-
-    def _listed(self, part: str, columns: tuple[str, ...]) -> pd.DataFrame:
-        """Return the rows that the joint fits list under ``part``, beside their strata."""
-        lists = [outcome.row.get(part, []) for outcome in self._outcomes]
-        strata = self._table[self._by].take(np.repeat(np.arange(len(lists)), list(map(len, lists))))
-        rows = pd.DataFrame([row for own in lists for row in own], columns=columns)
-        return pd.concat([strata.reset_index(drop=True), rows], axis=1)
+    def _beside_strata(self, rows_by_fit: dict[int, list[Row]], columns: list[str]) -> pd.DataFrame:
+        strata = self._table[self._by].take([index for index, rows in rows_by_fit.items() for _ in rows])
+        table = pd.DataFrame([row for rows in rows_by_fit.values() for row in rows], columns=columns)
+        return pd.concat([strata.reset_index(drop=True), table], axis=1)
 
     @property
     def pairs(self) -> pd.DataFrame:
         """A row for each pair of each fit. Unless the screen is joint, that is ``table``."""
-        return self._table.copy() if self._drugs == 2 else self._listed("pairs", PAIR_COLUMNS)
+        if not self._joint:
+            return self._table.copy()
+        texts = self._table[["reason", "note"]].to_dict("records")
+        rows = {
+            index: [row | texts[index] for row in record.pair_rows()]
+            for index, record in enumerate(self._records)
+            if record.fit
+        }
+        return self._beside_strata(rows, table_columns(2))
 
     @property
     def patterns(self) -> pd.DataFrame:
         """The patterns of each fit of a joint screen, as in `Fit.patterns`."""
-        if self._drugs == 2:
+        if not self._joint:
             raise InputError("Patterns need three drugs or more. Screen them with joint=True.")
-        return self._listed("patterns", PATTERN_COLUMNS)
+        fits = {index: record.fit for index, record in enumerate(self._records) if record.fit}
+        rows = {index: fit.patterns.to_dict("records") for index, fit in fits.items()}
+        return self._beside_strata(rows, PATTERN_COLUMNS)
 
     def fit(self, row: int) -> Fit:
         """Return the whole fit of the row with this index label, by running it again."""
         row = whole_number("row", row, 0, len(self._table) - 1)
-        if (data := self._outcomes[row].data) is None:
+        if (record := self._records[row]).data is None:
             raise InputError(f"Row {row} has no fit. {self._table.at[row, 'reason']}")
-        return self._refit(data, row)
+        return complete(PreparedFit(Fits([Task(record.data, record.label)], self._sampling)), self._run)
 
     @takes(ChangeOptions)
     def changes(self, period: Hashable = "period", **options: Any) -> pd.DataFrame:
@@ -95,12 +100,15 @@ class Screen(Printable):
             ``before``, ``after``, and ``difference`` with its 95% interval and ``p_increase``. ``alert``
             marks a ``q_value`` within ``fdr``, and ``range_changed`` a change of dilution range.
         """
-        if period not in self._by[1:]:
-            raise InputError(
-                f"The screen was not stratified by {period!r}. Add it to by=.{suggest(period, self._by[1:])}"
-            )
-        fdr = ChangeOptions(**options).fdr
-        return find_changes(self._table, self._outcomes, self._by, period, fdr, parameters_of(self._drugs))
+        return self._changes(period, ChangeOptions(**options)).reset_index(drop=True)
+
+    def _changes(self, period: Hashable, options: ChangeOptions) -> pd.DataFrame:
+        columns = [name for name in self._by if name != "organism"]
+        if period not in columns:
+            advice = f"Add it to by=.{suggest(period, columns)}"
+            raise InputError(f"The screen was not stratified by {period!r}. {advice}")
+        series = self._table[[*(name for name in self._by if name != period), *self._drugs]]
+        return find_changes(self._records, series, self._table[period], options.fdr)
 
     def plot(
         self,
@@ -121,53 +129,41 @@ class Screen(Printable):
         parameter : str, optional
             By default ``"joint_upper"``, or ``"mdr"`` in a joint screen.
         """
-        kind, parameters = choice("kind", kind, SCREEN_PLOTS), parameters_of(self._drugs)
-        parameter = choice(
-            "parameter", parameter or ("joint_upper" if self._drugs == 2 else "mdr"), parameters
-        )
+        kind = choice("kind", kind, SCREEN_PLOTS)
+        parameter = parameter or ("mdr" if self._joint else "joint_upper")
+        choice("parameter", parameter, parameters_of(len(self._drugs)))
         table = self.pairs if kind == "pairs" else self._table
         if strata is not None:
-            texts = table[self._by].astype(object).map(label_text)
-            wanted = [
-                label_text(each) for each in (strata if pd.api.types.is_list_like(strata) else [strata])
-            ]
-            if unknown := [text for text in wanted if not texts.eq(text).any(axis=None)]:
-                raise InputError(
-                    f"There is no stratum {unknown[0]!r}.{suggest(unknown[0], np.unique(texts))}"
-                )
-            named = texts.isin(wanted)
-            table = table[named.loc[:, named.any()].all(axis=1)]
+            table = table[_in_strata(table[self._by], strata)]
+        shown, notes = table.reset_index(drop=True), self._notes
         if kind == "pairs":
-            return report.plot_pairs(table.reset_index(drop=True), self._by)
-        changes = self.changes(period)
-        raised = changes.index[changes["alert"] & (changes["parameter"] == parameter)]
-        return report.plot_trends(
-            table.reset_index(drop=True),
-            self._by,
-            period,
-            parameter=parameter,
-            alerts=table.index.isin(raised // len(parameters)),
-        )
+            return report.plot_pairs(shown, self._by, notes=notes)
+        changes = self._changes(period, ChangeOptions())
+        alerts = table.index.isin(changes.index[changes["alert"] & (changes["parameter"] == parameter)])
+        return report.plot_trends(shown, self._by, period, parameter=parameter, alerts=alerts, notes=notes)
 
     def _page(self, rows: int | None) -> Page:
         table = self._table.iloc[:rows]
-        shown = table.loc[:, :"n"].assign(
-            **{
-                name: spelled(table[name], table[f"{name}_lower"], table[f"{name}_upper"])
-                for name in parameters_of(self._drugs)
-            }
-        )
+        shown = table[[*self._by, *self._drugs, "n"]].copy()
+        for name in parameters_of(len(self._drugs)):
+            shown[name] = spelled(table[name], table[f"{name}_lower"], table[f"{name}_upper"])
+        shown["status"] = table["status"]
         counts = ", ".join(f"{n:,} {status}" for status, n in self._table["status"].value_counts().items())
+        remarks = [f"Pairs: {counts}."]
+        if self._joint:
+            remarks = [f"Fits: {counts}.", "mdr is among the drugs listed only."]
         notes = (table["reason"] + " " + table["note"]).str.strip().tolist()
-        return Page(
-            "MDR screen, with 95% intervals",
-            shown.assign(status=table["status"]),
-            notes,
-            [f"Pairs: {counts}."]
-            if self._drugs == 2
-            else [f"Fits: {counts}.", "mdr is among the drugs listed only."],
-            len(self._table),
-        )
+        return Page("MDR screen, with 95% intervals", shown, notes, remarks, len(self._table))
+
+
+def _in_strata(labels: pd.DataFrame, strata: Any) -> pd.Series:
+    """Return the rows that have one of the labels ``strata`` in every column that holds any of them."""
+    texts = labels.astype(object).map(label_text)
+    wanted = [label_text(label) for label in (strata if pd.api.types.is_list_like(strata) else [strata])]
+    if unknown := [text for text in wanted if not texts.eq(text).any(axis=None)]:
+        raise InputError(f"There is no stratum {unknown[0]!r}.{suggest(unknown[0], np.unique(texts))}")
+    named = texts.isin(wanted)
+    return named.loc[:, named.any()].all(axis=1)
 
 
 def spelled(estimates: pd.Series, lower: pd.Series, upper: pd.Series) -> list[str]:
