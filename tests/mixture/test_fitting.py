@@ -2,6 +2,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy import stats
 
 import amrjax
@@ -10,6 +11,27 @@ from amrjax.isolates import mic_intervals
 from amrjax.mixture import Ordered, Priors, units
 
 DRUGS = ["AMC", "CEP"]
+
+# Posterior means and sds under the paper's priors, for simulate_mics(500, rho=0.4, phi=0.6, seed=12). They
+# are from 25,000 draws of benchmarks/stan_models/marginalised.stan in CmdStan 2.39, which shares no code
+# with amrjax. None diverged, and each row had an ESS of over 38,000.
+STAN = {
+    "rho": (0.3923, 0.0538),
+    "phi": (0.5354, 0.0580),
+    "joint_upper": (0.0713, 0.0115),
+    "p[AMC]": (0.1184, 0.0145),
+    "p[CEP]": (0.1226, 0.0148),
+    "sigma[AMC]": (0.4553, 0.0188),
+    "sigma[CEP]": (0.6715, 0.0252),
+    "mu_lower[AMC]": (-0.5329, 0.0259),
+    "mu_lower[CEP]": (0.6173, 0.0351),
+    "mu_upper[AMC]": (3.6817, 0.0683),
+    "mu_upper[CEP]": (4.1842, 0.0956),
+}
+
+
+def words(figure):
+    return " ".join(word for text in figure.findobj(Text) for word in text.get_text().split())
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +66,7 @@ def test_spearman_stands_beside_the_fit(table, fit):
 
 @pytest.mark.parametrize("kind", ["mics", "cells", "traces"])
 def test_plots_name_the_pair(fit, kind):
-    assert any(
-        "Cefalotin" in text.get_text() for text in fit.plot(kind).findobj(lambda x: hasattr(x, "get_text"))
-    )
+    assert "Cefalotin" in words(fit.plot(kind))
 
 
 def test_the_seed_fixes_the_result_whatever_the_row_order(table, fit):
@@ -72,6 +92,15 @@ def test_stans_posteriors_are_matched(shared, row):
     np.testing.assert_allclose(paper["mean"], [stan["rho"], stan["phi"]], atol=0.01)
     np.testing.assert_allclose(paper["sd"], [stan["rho_sd"], stan["phi_sd"]], rtol=0.1)
     np.testing.assert_allclose(default["mean"], paper["mean"], atol=0.015)
+
+
+def test_stans_posterior_of_simulated_data_is_matched():
+    table = simulate_mics(500, rho=0.4, phi=0.6, seed=12)
+    summary = fit_mdr(table, DRUGS, priors="paper", draws=4000).summary
+    stan = pd.DataFrame(STAN, index=["mean", "sd"]).T
+    # About four Monte Carlo errors each.
+    assert ((summary["mean"] - stan["mean"]).abs() < 0.04 * stan["sd"]).all()
+    np.testing.assert_allclose(summary["sd"], stan["sd"], rtol=0.04)
 
 
 @pytest.mark.parametrize("options", [{"priors": "paper"}, {"precision": "float32"}])
@@ -100,7 +129,9 @@ def test_only_what_the_data_support_is_reported(options, status, reason):
     assert fit.status == status and pd.Series(fit.reason).str.contains(reason).item()
     given = fit.summary.loc[["rho", "phi", "joint_upper"], "mean"].notna().tolist()
     assert given == [status == "rho_only", status == "phi_only", status == "phi_only"]
-    assert fit.plot().axes and status in str(fit)
+    figure = fit.plot()
+    assert sum(int(text.get_text()) for text in figure.axes[0].texts) == fit.n
+    assert fit.reason in words(figure) and status in str(fit)
     if any(given):
         assert np.isfinite(fit.posterior[["rho", "phi"]].to_dataarray()).all()
     else:
@@ -159,6 +190,7 @@ def test_real_panels_converge(shared, file, drugs, phi):
         ("AMC", {}, "in a list"),
         (DRUGS, {"priors": "flat"}, "priors must be"),
         (DRUGS, {"priors": Priors(sigma=dist.Normal())}, "prior of sigma"),
+        (DRUGS, {"priors": None}, "priors must be"),
         (DRUGS, {"chains": 0}, "chains"),
         (DRUGS, {"draws": 1.5}, "draws"),
         (DRUGS, {"precision": "half"}, "precision"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from typer.testing import CliRunner
 
 import amrjax
@@ -11,10 +12,14 @@ from amrjax.mixture import units
 QUIET = {"rho": 0.0, "phi": 0.0, "p": 0.1, "drugs": ("AMP", "CHL")}
 
 
+def words(figure):
+    return " ".join(word for text in figure.findobj(Text) for word in text.get_text().split())
+
+
 def over_time(*changes, site="A"):
     parts = [
-        simulate_mics(1000, **(QUIET | each), seed=i).assign(period=2020 + i)
-        for i, each in enumerate(changes)
+        simulate_mics(1000, **(QUIET | change), seed=i).assign(period=2020 + i)
+        for i, change in enumerate(changes)
     ]
     return pd.concat(parts).assign(site=site)
 
@@ -54,13 +59,20 @@ def test_alerts_are_for_real_changes_only(screen):
         ("independent growth", "joint_upper"),
         ("emerging", "joint_upper"),
     }
-    assert changes["q_value"].is_monotonic_increasing
+    assert changes["q_value"].is_monotonic_increasing and changes.index.tolist() == list(range(len(changes)))
     assert set(changes.query("range_changed")["site"]) == {"new panel"}
     rho = changes.query("site == 'rising rho' and parameter == 'rho'").iloc[0]
     assert rho["lower"] < 0.4 < rho["upper"] and rho["p_increase"] > 0.999
     assert (rho["from_period"], rho["to_period"]) == (2020, 2021)
     with pytest.raises(InputError, match="not stratified by 'year'"):
         screen.changes("year")
+
+
+def test_strata_may_have_any_name_that_is_not_a_result_column():
+    table = over_time({}, {"rho": 0.4}).rename(columns={"site": "z"})
+    assert screen_mdr(table, by=["z", "period"]).changes().loc[0, ["z", "parameter"]].tolist() == ["A", "rho"]
+    with pytest.raises(InputError, match="its own column 'alert'"):
+        screen_mdr(table.assign(alert=1), by="alert")
 
 
 def test_a_stratum_does_not_depend_on_the_others_and_can_be_fitted_again(table, screen):
@@ -73,16 +85,36 @@ def test_a_stratum_does_not_depend_on_the_others_and_can_be_fitted_again(table, 
 
 
 def test_plots_can_choose_strata(screen):
-    assert len(screen.plot(strata=["emerging", 2021]).axes) < len(screen.plot().axes)
-    assert screen.plot("trends", parameter="rho").axes
+    (axes,), row = screen.plot(strata=["emerging", 2021]).axes, screen.table.iloc[2]
+    assert (row["site"], row["period"]) == ("emerging", 2021) and len(screen.plot().axes) == 9
+    assert axes.collections[0].get_array().compressed().tolist() == [row["phi"], row["rho"]]
+
+    trends = screen.plot("trends", parameter="rho", strata=["new panel", "rising rho"])
+    for axes, site in zip(trends.axes, ["new panel", "rising rho"], strict=True):
+        assert axes.lines[0].get_ydata().tolist() == screen.table.query(f"site == {site!r}")["rho"].tolist()
+    assert [len(axes.patches) for axes in trends.axes] == [0, 1]  # a band marks an alert
     with pytest.raises(InputError, match="no stratum 'emergin'"):
         screen.plot(strata="emergin")
+
+
+def test_plots_count_many_reasons_by_kind():
+    table = simulate_mics(78).assign(period=np.repeat(np.arange(12), np.arange(1, 13)))
+    assert "Too few isolates (12 of 12)" in words(screen_mdr(table, by="period").plot("trends"))
 
 
 def test_batches_under_vmap_give_the_same_posteriors(table, screen):
     sites = "site in ('rising rho', 'new panel')"
     batched = screen_mdr(table.query(sites), by=["site", "period"], batch=2).table
-    np.testing.assert_allclose(batched[["rho", "phi"]], screen.table.query(sites)[["rho", "phi"]], atol=0.006)
+    alone = screen.table.query(sites).reset_index(drop=True)
+    assert batched["status"].tolist() == ["ok"] * 4
+    pd.testing.assert_frame_equal(batched[["status", "reason", "note"]], alone[["status", "reason", "note"]])
+    np.testing.assert_allclose(batched[["rho", "phi"]], alone[["rho", "phi"]], atol=0.006)
+    assert batched["ess"].min() >= 400 and batched["r_hat"].max() < 1.01
+    for name in ("rho", "phi", "joint_upper"):
+        ends = [f"{name}_lower", f"{name}_upper"]
+        width = alone[ends].diff(axis=1).iloc[:, 1]
+        # At 1,000 effective draws, the two runs' ends differ with an sd of 3% of the width.
+        assert ((batched[ends] - alone[ends]).abs().div(width, axis=0) < 0.1).all(axis=None)
 
 
 def test_pairs_with_nothing_to_estimate_are_never_sampled_and_a_failure_stops_nothing(monkeypatch):

@@ -5,6 +5,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from numpyro.infer import Predictive
 from typer.testing import CliRunner
 
@@ -19,6 +20,10 @@ from benchmarks.multidrug import finer_rule, o157
 DRUGS = ["AMP", "CHL", "GEN"]
 SHORT = {"chains": 2, "warmup": 80, "draws": 250}
 TRUTH = random_truth(3, "three_way", 0)
+
+
+def words(figure):
+    return " ".join(word for text in figure.findobj(Text) for word in text.get_text().split())
 
 
 def simulate(n, truth=TRUTH, drugs=DRUGS, **options):
@@ -55,11 +60,11 @@ def test_a_three_way_excess_that_no_pair_shows_is_found(table, fit):
 
 def test_each_pair_agrees_with_its_own_fit(table, fit):
     for pair in (["AMP", "CHL"], ["CHL", "GEN"]):
-        own = fit_mdr(table, pair)
+        alone = fit_mdr(table, pair)
         rows = [f"{name}[{','.join(pair)}]" for name in ("rho", "phi")]
-        apart = fit.summary.loc[rows, "mean"].to_numpy() - own.summary["mean"].iloc[:2]
-        assert (apart.abs() < 0.7 * own.summary["sd"].iloc[:2]).all()
-        np.testing.assert_allclose(fit.spearman[rows[0]], own.spearman["rho"])
+        apart = fit.summary.loc[rows, "mean"].to_numpy() - alone.summary["mean"].iloc[:2]
+        assert (apart.abs() < 0.7 * alone.summary["sd"].iloc[:2]).all()
+        np.testing.assert_allclose(fit.spearman[rows[0]], alone.spearman["rho"])
 
 
 def test_the_laboratorys_shares_stand_beside_it(table, fit):
@@ -71,10 +76,7 @@ def test_the_laboratorys_shares_stand_beside_it(table, fit):
 
 
 def test_plots(fit):
-    def texts(figure):
-        return " ".join(each.get_text() for each in figure.findobj(lambda x: hasattr(x, "get_text")))
-
-    assert "If independent" in texts(fit.plot())
+    assert "If independent" in words(fit.plot())
     for kind in ("mics", "cells"):
         assert "Gentamicin" in fit.plot(kind, pair=["gentamicin", "CHL"]).axes[0].get_ylabel()
     with pytest.raises(InputError, match="pair must name two of"):
@@ -103,7 +105,8 @@ def test_only_what_the_data_support_is_reported():
     drugs = ["NAL", "CIP", "GEN"]
     fit = fit_mdr(simulate(200, drugs=drugs), drugs, **SHORT)
     assert fit.reason == "No mdr: the drugs span 2 of the 3 classes needed."
-    assert fit.patterns["share"].notna().all() and fit.plot().axes
+    assert fit.patterns["share"].notna().all()
+    assert all(text in words(fit.plot()) for text in ("If independent", "Nalidixic acid", fit.reason))
 
 
 def test_drugs_that_are_never_tested_together_get_no_joint_estimate():
@@ -129,7 +132,11 @@ def test_a_screen_the_command_line_and_a_batch_run_give_the_same_joint_fits(peri
     assert (len(screen.pairs), len(screen.patterns)) == (6, 16)
     rise = screen.changes().query("parameter == 'mdr'").iloc[0]
     assert rise["alert"] and rise["lower"] < 0.19 - TRUTH.weights[-1] < rise["upper"]
-    assert screen.plot().axes and screen.plot("trends").get_suptitle() == "mdr by period"
+    shown = np.concatenate([axes.collections[0].get_array().compressed() for axes in screen.plot().axes])
+    assert sorted(shown) == sorted([*screen.pairs["rho"], *screen.pairs["phi"]])
+    trends = screen.plot("trends")
+    assert trends.get_suptitle() == "mdr by period"
+    np.testing.assert_array_equal(trends.axes[0].lines[0].get_ydata(), screen.table["mdr"])
 
     amrjax.save_table(periods, file := tmp_path / "mics.csv")
     flags = [f"--{name}={value}" for name, value in SHORT.items()]
@@ -153,8 +160,9 @@ def test_a_screen_the_command_line_and_a_batch_run_give_the_same_joint_fits(peri
 
 
 def test_o157_converges_and_agrees_with_its_pairs(shared):
-    found = o157("cpu", SHORT)
-    assert found["status"] == "ok" and np.abs(list(found["sds_from_pairwise_fits"].values())).max() < 2
+    figures = o157("cpu", SHORT)
+    # The documented 0.6 sds, and three Monte Carlo errors of these short chains.
+    assert figures["status"] == "ok" and np.abs(list(figures["sds_from_pairwise_fits"].values())).max() < 0.75
 
 
 def test_numpyros_own_tools_take_the_model(table):
