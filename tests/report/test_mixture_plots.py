@@ -39,8 +39,13 @@ def mics(**changes):
     return report.plot_mics(BOUNDS, COUNTS, ["AMP", AWKWARD], **FIT | changes, **CAPTION)
 
 
+def pairs(table, by):
+    return report.plot_pairs(table, by, notes=report.Notes())
+
+
 def trends(table, alerts=(), parameter="phi"):
-    return report.plot_trends(table, BY, "year", parameter=parameter, alerts=table.index.isin(alerts))
+    alerts = table.index.isin(alerts)
+    return report.plot_trends(table, BY, "year", parameter=parameter, alerts=alerts, notes=report.Notes())
 
 
 @pytest.mark.parametrize(
@@ -49,7 +54,7 @@ def trends(table, alerts=(), parameter="phi"):
         mics,
         lambda: report.plot_cells(EDGES, np.eye(3), np.ones((3, 3)), ["SXT", AWKWARD], **CAPTION),
         lambda: report.plot_traces({AWKWARD: np.ones((2, 5))}, **CAPTION),
-        lambda: report.plot_pairs(screen(["SXT", AWKWARD], organism="LONG NAME " * 20), BY),
+        lambda: pairs(screen(["SXT", AWKWARD], organism="LONG NAME " * 20), BY),
         lambda: trends(screen(["SXT", AWKWARD], ["$x^$", "b"]), [1], "joint_upper"),
     ],
 )
@@ -138,7 +143,7 @@ def test_patterns_are_in_order_of_their_shares_beside_their_drugs():
 def test_the_heatmap_tells_zero_from_withheld_from_absent():
     table = screen().drop(index=2)
     table.loc[1, ["phi", "reason"]] = np.nan, "No phi: GEN has one component."
-    figure = report.plot_pairs(table, BY)
+    figure = pairs(table, BY)
     axes, nan = figure.axes[0], np.nan
     mesh = axes.collections[0]
     np.testing.assert_array_equal(
@@ -180,10 +185,10 @@ def test_of_many_trends_alerts_come_first_and_then_the_largest_changes():
         (lambda: report.plot_mics(BOUNDS, 0 * COUNTS, ["AMP", "CHL"], **FIT, **CAPTION), "no isolate"),
         (lambda: report.plot_cells(EDGES, np.eye(2), np.eye(2), ["AMP", "CHL"], **CAPTION), "edges"),
         (lambda: report.plot_traces({}, **CAPTION), "no draws"),
-        (lambda: report.plot_pairs(screen(years=range(13)), BY), "strata="),
-        (lambda: report.plot_pairs(screen([f"d{i}" for i in range(41)]), BY), "40 drugs"),
-        (lambda: report.plot_pairs(screen(years=[1, 2]), ["organism"]), "several rows"),
-        (lambda: report.plot_pairs(screen().iloc[:0], BY), "no rows"),
+        (lambda: pairs(screen(years=range(13)), BY), "strata="),
+        (lambda: pairs(screen([f"d{i}" for i in range(41)]), BY), "40 drugs"),
+        (lambda: pairs(screen(years=[1, 2]), ["organism"]), "several rows"),
+        (lambda: pairs(screen().iloc[:0], BY), "no rows"),
         (lambda: trends(screen(), parameter="delta"), "'delta' is not one of"),
     ],
 )

@@ -40,7 +40,7 @@ _MEANINGS = {
 }
 
 
-def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable], *, notes: Notes | None = None) -> Figure:
+def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable], *, notes: Notes) -> Figure:
     """Plot rho below the diagonal and phi above it, for up to 40 drugs in each of up to 12 groups."""
     _check_rows(table, by)
     group, names = _groups(table, by)
@@ -54,7 +54,7 @@ def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable], *, notes: Notes | No
     if (most := max(map(len, present))) > _MOST_DRUGS:
         raise InputError(f"This plot shows up to {_MOST_DRUGS} drugs, not {most}. Screen fewer, with drugs=.")
     written = most <= _MOST_WRITTEN
-    cells, footer = _cells(table, group, pairs, notes or Notes(), written)
+    cells, footer = _cells(table, group, pairs, notes, written)
 
     labels = np.array([wrapped(name, 2.3, most_lines=1) for name in distinct(map(drug_name, drugs))])
     side = max(most * (0.44 if written else 0.19), 2.2)
@@ -130,7 +130,7 @@ def plot_trends(
     *,
     parameter: str,
     alerts: np.ndarray,
-    notes: Notes | None = None,
+    notes: Notes,
 ) -> Figure:
     """Plot an estimate and its interval over the periods, in a panel for each pair and group.
 
@@ -174,7 +174,7 @@ def plot_trends(
     if alerts.any():
         legend["Alert: differs from the period before"] = Patch(facecolor=_ALERT, edgecolor=RED)
     footer += _count_withheld(blank[shown], "Gap with a cross")
-    footer += (notes or Notes()).footnotes(texts[shown].tolist(), numbers_in("en"), marked=False).lines
+    footer += notes.footnotes(texts[shown].tolist(), numbers_in("en"), marked=False).lines
     if not dated.all():
         footer.append(f"Left out, having no period: {(~dated).sum():,} rows.")
     footer.append(_MEANINGS[parameter])
