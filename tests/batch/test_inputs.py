@@ -85,7 +85,8 @@ def test_pruning_keeps_surrogates_and_cascades_and_passes_over_the_rest(isolates
     assert set(table) - set(read) == {"date", "patient", "site", "age", "remark"}
     found, expected = antibiogram(tmp_path, file.name), amrjax.antibiogram(file, **COUNTING)
     assert_frame_equal(found.tables["a"], expected.table)
-    assert expected.table["note"].str.contains("Novelmycin").any() and "Inferred" in repr(expected)
+    assert expected.table["note"].str.contains("Novelmycin").any()
+    assert "inferred from related drugs" in repr(expected)
 
 
 def test_a_long_file_accounts_for_every_row(tmp_path):

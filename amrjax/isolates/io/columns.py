@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.distinct import distinct
@@ -13,14 +14,13 @@ from amrjax.isolates.io import layouts
 from amrjax.isolates.io.layouts import ORGANISM_ROLES, ROLES, VALUE_ROLES, WIDE_ROLES, Layout
 from amrjax.isolates.io.sheets import Columns
 from amrjax.isolates.names import Aliases, DrugName, ambiguity, drug_code, organism_name
-from amrjax.isolates.table import Memo, has_categories, memo_of
+from amrjax.isolates.table import Memo, has_categories
 from amrjax.isolates.values import CATEGORIES, Value, fold, plain, sign_of, understand
 from amrjax.reference import UNKNOWN_ORGANISM
 
 Sample = list[tuple[str, int]]  # texts, with their counts
 
 _SAMPLE = 256
-_NOT_TEXT = "biufmM"  # NumPy's kinds
 
 
 class DrugColumn(NamedTuple):
@@ -151,10 +151,7 @@ def plan_columns(frame: Columns, columns: Mapping[str, str], aliases: Aliases, m
     untouched = {name: "other" for name in memo.untouched if name in frame and name not in said}
     _follow(plan, said | untouched, aliases)
     free = [name for name in frame if name not in said and str(name) not in plan.untouched]
-    named = {name: _named_drug(plan, str(name), aliases) for name in free}
-    for name, column in named.items():
-        if column.drug.known or column.drug.aliased or ambiguity(column.drug.stem):
-            plan.drugs[name] = column
+    named = _by_header(plan, free, aliases)
     ties = _pick_roles(plan, frame, [name for name in free if name not in plan.drugs])
 
     long = "drug" in said.values() or _is_long(plan, frame, ties, memo)
@@ -171,6 +168,15 @@ def plan_columns(frame: Columns, columns: Mapping[str, str], aliases: Aliases, m
             plan.doubts.append(_ask_which(role, rivals))
     _by_content(plan, frame, {name: named[name] for name in free if name not in plan.drugs}, memo)
     return plan
+
+
+def _by_header(plan: ColumnPlan, headers: Iterable[Hashable], aliases: Aliases) -> dict[Hashable, DrugColumn]:
+    """Give ``plan`` the columns whose headers name a drug. Return the drug that every header would name."""
+    named = {header: _named_drug(plan, str(header), aliases) for header in headers}
+    for header, column in named.items():
+        if column.drug.known or column.drug.aliased or ambiguity(column.drug.stem):
+            plan.drugs[header] = column
+    return named
 
 
 def _is_long(plan: ColumnPlan, frame: Columns, ties: dict[str, list[Hashable]], memo: Memo) -> bool:
@@ -235,17 +241,14 @@ def _ask_which(role: str, rivals: list[Hashable]) -> str:
 
 
 def needed_headers(
-    wanted: Collection[str], columns: Mapping[str, str], aliases: Aliases, head: pd.DataFrame
+    wanted: Collection[str], columns: Mapping[str, str], aliases: Aliases, head: pa.RecordBatch
 ) -> tuple[list[str], list[str]]:
     """From a table's first rows, the columns that can change a result, and the drugs among them.
 
     Every drug is needed, since any may be a surrogate or reveal a cascade.
     """
-    frame, everything = dict(head.items()), list(head)
-    try:
-        plan = plan_columns(frame, applicable(columns, everything), aliases, memo_of(head))
-    except InputError:
-        return everything, []  # The whole table may settle it.
+    everything = head.schema.names
+    plan = ColumnPlan(layouts.layout_of(tuple(everything)))
     roles = {name: layouts.roles_of(plan.layout, name).keys() for name in everything}
     offered = set(chain(*columns.items(), *roles.values()))
     # A long table needs its identifiers, and an organism with no telling header is found by content.
@@ -255,21 +258,25 @@ def needed_headers(
     # A role's rivals come together, or another column would take the role.
     asked = names.union(ORGANISM_ROLES, *(roles[name] for name in everything if plain(name) in names))
     asked &= set(WIDE_ROLES)
+    named = _by_header(plan, everything, aliases)
+    # "Newmycin" may hold plain numbers, and be a drug by its "Newmycin sign".
+    stems = {drug.stem for name, (drug, holds) in named.items() if name in plan.drugs or holds != "result"}
+    drugs = [name for name in everything if named[name].drug.stem in stems]
     needed = [
         name
         for name in everything
-        if name in plan.drugs or plain(name) in names or roles[name] & asked or _may_hold_results(head[name])
+        if name in drugs or plain(name) in names or roles[name] & asked or _may_hold_results(head[name])
     ]
     if layouts.layout_of(tuple(needed)) != plan.layout:
         return everything, []
-    return needed, [name for name in needed if name in plan.drugs and plan.drugs[name].drug.known]
+    return needed, drugs
 
 
-def _may_hold_results(head: pd.Series) -> bool:
-    """Whether the rest of a column could make it a drug's, though its first rows do not."""
-    if head.dtype.kind in _NOT_TEXT:
+def _may_hold_results(head: pa.Array) -> bool:
+    """Whether a column's first rows leave it open that it holds results."""
+    if pa.types.is_primitive(head.type) or pa.types.is_decimal(head.type):
         return False
-    sample = _sample_of(head)
+    sample = _sample_of(head.to_pandas())
     values = [understand(text) or Value() for text, _ in sample]
     has_signs = any(sign_of(text) for text, _ in sample)
     return (
@@ -279,7 +286,7 @@ def _may_hold_results(head: pd.Series) -> bool:
 
 def _sample_of(column: pd.Series) -> Sample:
     """The texts in a spread of rows, or in all where those are nearly empty, with their counts."""
-    if column.dtype.kind in _NOT_TEXT:
+    if column.dtype.kind in "biufmM":
         return []
     for part in (column.iloc[:: len(column) // _SAMPLE + 1], column):
         cells = distinct(part)

@@ -34,7 +34,7 @@ from amrjax.isolates.values import text_of
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 # Takes a file's first rows, and returns the headers of the columns to read, and of the drugs among them.
-ChooseColumns: TypeAlias = Callable[[pd.DataFrame], tuple[list[str], list[str]]]
+ChooseColumns: TypeAlias = Callable[[pa.RecordBatch], tuple[list[str], list[str]]]
 
 # Small enough for each block to reuse the memory of the last: fresh pages cost as much as parsing.
 BLOCK_BYTES = 1 << 21
@@ -83,14 +83,13 @@ def _parquet(source: Any, choose: ChooseColumns | None) -> Sheet:
         return Sheet(pd.read_parquet(source))
     import pyarrow.parquet as pq
 
-    for batch in islice(pq.ParquetFile(source).iter_batches(_HEAD), 1):
-        head = batch.to_pandas(ignore_metadata=True, date_as_object=False)
+    for head in islice(pq.ParquetFile(source).iter_batches(_HEAD), 1):
         headers, drugs = choose(head)
-        texts = [name for name in drugs if batch[name].type in (pa.string(), pa.large_string())]
+        texts = [name for name in drugs if head[name].type in (pa.string(), pa.large_string())]
         frame = pd.read_parquet(source, columns=headers, read_dictionary=texts).reset_index(drop=True)
         # A row that looks empty here is an isolate if any other column is filled.
         if not frame.empty and not rows_where(frame, pd.isna).size:
-            return Sheet(frame, unread=[name for name in head if name not in headers])
+            return Sheet(frame, unread=[name for name in head.schema.names if name not in headers])
     # Warnings name a row by its position, since an index may identify patients.
     return Sheet(pd.read_parquet(source).reset_index(drop=True))
 
