@@ -97,9 +97,9 @@ def within(place: str) -> Iterator[None]:
 
 def suggest(name: object, known: Iterable[object]) -> str:
     """Return ``" Did you mean 'x'?"`` for the known names nearest to ``name``, or nothing."""
-    spelled = {str(each).casefold(): str(each) for each in known}
+    spelled = {str(other).casefold(): str(other) for other in known}
     near = get_close_matches(str(name).casefold(), spelled, n=3, cutoff=0.6)
-    return f" Did you mean {' or '.join(repr(spelled[each]) for each in near)}?" if near else ""
+    return f" Did you mean {' or '.join(repr(spelled[match]) for match in near)}?" if near else ""
 
 
 def counted(count: int, noun: str) -> Name:

@@ -27,21 +27,20 @@ class Privacy:
     def identifies(self, name: str) -> bool:
         """Whether a column identifies a patient, or an isolate or specimen that leads to one."""
         names = {plain(name), *(plain(old) for old, new in self.rename.items() if plain(new) == plain(name))}
+        return any(map(self._is_identifier, names))
+
+    def _is_identifier(self, name: str) -> bool:
         said = [set(map(plain, pair)) for pair in self.columns.items()]
-        return any(
-            each == "patient"
-            or any(each in pair and pair & _ROLES for pair in said)
-            or (
-                {each, "other"} not in said
-                and bool(_PERSONAL.fullmatch(each) or _ROLES & roles_of(any_layout(), each).keys())
-            )
-            for each in names
-        )
+        if name == "patient" or any(name in pair and pair & _ROLES for pair in said):
+            return True
+        if {name, "other"} in said:
+            return False
+        return bool(_PERSONAL.fullmatch(name) or _ROLES & roles_of(any_layout(), name).keys())
 
     def check_labels(self, names: Collection[str]) -> None:
         """Refuse to label results with identifiers."""
-        if found := [name for name in names if self.identifies(name)]:
+        if ids := [name for name in names if self.identifies(name)]:
             raise InputError(
-                f"{found[0]!r} identifies a patient, isolate or specimen, and no output may hold that. If it "
-                f"does not, say so with columns = {{ {found[0]!r} = 'other' }}."
+                f"{ids[0]!r} identifies a patient, isolate or specimen, and no output may hold that. If it "
+                f"does not, say so with columns = {{ {ids[0]!r} = 'other' }}."
             )
