@@ -34,6 +34,7 @@ SPEED = SUITE | {
 WHOLE = {
     "stan": "alternatives:against_stan",
     "batching": "alternatives:batching",
+    "workarounds": "workarounds:gains",
     "calibration": "calibration:run",
     "recovery": "recovery:run",
     "panels": "panels:run",

@@ -46,6 +46,7 @@ def test_a_study_runs_and_reaches_the_page(study, count, column, tmp_path):
     "study, key",
     [
         ("calibration", "long_tail"),
+        ("workarounds", "wisca"),
         pytest.param("stan", "against_stan", id="mixture-stan"),
         pytest.param("batching", "seconds", id="mixture-batching"),
         pytest.param("panels", None, id="mixture-panels"),

@@ -1,6 +1,116 @@
-"""Workarounds for XLA's CPU compiler. None changes a result by more than rounding."""
+"""Workarounds for XLA's CPU compiler. Other devices get the plain form of all but `horner` and `inverse`.
+
+A gain is the CPU time of a whole warm call without the workaround, over that with it, on JAX 0.10.
+``python -m benchmarks workarounds`` measures them. One stays only if it, or its group, gains 1.2 or more.
+The *inner loop* group (`exp2`, `unrolled`, `single_threaded` and `horner`) gains 1.3 for WISCA.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+from numpy.polynomial import Chebyshev, Polynomial
+
+from amrjax.runtime.devices import find_device
 
 
 def single_threaded(platform: str) -> dict[str, str] | None:
-    """Return compiler options that keep a program on one core, for callers that run one on each core."""
+    """Return compiler options for a program that runs once on each core. Gain: 1.1 for WISCA."""
     return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if platform == "cpu" else None
+
+
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile for a CPU to one native function, not many small kernels. Gain: 2 for any mixture.
+
+    JAX 0.10 aborts the process on some loops that it cannot fuse. Later versions ignore the request.
+    """
+    if jax.__version_info__ >= (0, 11):
+        return function
+    from jax.experimental.scheduling_groups import xla_metadata_call
+
+    return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false")
+
+
+def no_library_calls(platform: str) -> dict[str, str] | None:
+    """Return compiler options that keep small sums out of a vector library, as `fused` needs."""
+    return {"xla_cpu_experimental_ynn_fusion_type": ""} if platform == "cpu" else None
+
+
+def inverse(matrix: Array) -> tuple[Array, Array]:
+    """Return a small positive definite matrix's inverse and determinant without LAPACK, as `fused` needs."""
+    determinant = jnp.ones(())
+    for d, unit in enumerate(np.eye(len(matrix))):
+        pivot = matrix[d, d]
+        column = matrix[d] - unit
+        matrix = matrix - column[:, None] * column[None] / pivot - 2 * np.diag(unit)
+        determinant *= pivot
+    return -matrix, determinant
+
+
+def stored(x: ArrayLike) -> Array:
+    """Return ``x``, computed once and not again for each use. Gain: 2.9 for three drugs."""
+    return lax.platform_dependent(x, cpu=_divided_by_one, default=jnp.asarray)
+
+
+def _divided_by_one(x: Array) -> Array:
+    # XLA never repeats a division, and cannot see that this one does nothing.
+    return x / jnp.where(jnp.isnan(x), 2, 1).astype(x.dtype)
+
+
+def unrolled(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Map ``function`` over a short second axis, side by side, to fill the pipeline. Gain: 1.1 for WISCA."""
+    # Behind `platform_dependent`, XLA no longer joins the rows to the sum that follows, and the gain is lost.
+    if find_device(None).platform != "cpu":
+        return jax.vmap(function, in_axes=1)(*arrays)
+    return jnp.stack([function(*(x[:, i] for x in arrays)) for i in range(arrays[0].shape[1])])
+
+
+def horner(coefficients: Sequence[Any], x: Array) -> Array:
+    """Evaluate a polynomial, even and odd powers apart. Gain: 1.03 for WISCA, 1.05 for a pair."""
+    square = x * x
+    even, odd = (reduce(lambda total, c: total * square + c, coefficients[i::2][::-1]) for i in (0, 1))
+    return even + x * odd
+
+
+@cache
+def interpolant(function: Callable[[Any], Any], degree: int, low: float = -1, high: float = 1) -> list[Any]:
+    """Return the coefficients of a polynomial close to ``function`` from ``low`` to ``high``."""
+    return Chebyshev.interpolate(function, degree, domain=[low, high]).convert(kind=Polynomial).coef.tolist()
+
+
+def exp2(x: Array, degree: int) -> Array:
+    """Return a power of two, which must be a normal float. Gain: 1.1 for WISCA, 1.35 for a pair.
+
+    The relative error is 3e-7 at ``degree`` 5, and 1e-13 at 9. It has no derivative.
+    """
+    return lax.platform_dependent(x, cpu=partial(_exp2_by_bits, degree=degree), default=jnp.exp2)
+
+
+def _exp2_by_bits(x: Array, degree: int) -> Array:
+    info, whole = jnp.finfo(x.dtype), jnp.round(x)
+    integers = f"int{info.bits}"
+    # Adding the constant leaves the whole number in the low bits, without a slow conversion.
+    exponent = lax.bitcast_convert_type(whole + 1.5 * 2.0**info.nmant, integers) << info.nmant
+    fraction = horner(interpolant(np.exp2, degree, -0.5, 0.5), x - whole)
+    return lax.bitcast_convert_type(lax.bitcast_convert_type(fraction, integers) + exponent, x.dtype)
+
+
+def log2(x: Array) -> Array:
+    """Return the log of a float32 between 0 and 1, to a relative 1e-5. Gain: 1.3 for WISCA."""
+    # A device's own log may round to 0 near 1, which a Beta's shape of 0 would multiply by infinity.
+    return lax.platform_dependent(x, cpu=_log2_by_bits, default=lambda x: jnp.minimum(jnp.log2(x), -1e-30))
+
+
+_LOG2_RATIO = interpolant(lambda x: np.log2(1 + x) / x, 5, 0.5**0.5 - 1, 2**0.5 - 1)
+
+
+def _log2_by_bits(x: Array) -> Array:
+    bits = lax.bitcast_convert_type(x, jnp.int32)
+    exponent = (bits - np.float32(0.5**0.5).view(np.int32)) >> 23
+    fraction = lax.bitcast_convert_type(bits - (exponent << 23), jnp.float32) - 1
+    return fraction * horner(_LOG2_RATIO, fraction) + exponent.astype(jnp.float32)

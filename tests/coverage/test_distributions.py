@@ -1,6 +1,8 @@
 """The samplers against SciPy, and the independence of their streams."""
 
 import itertools
+from functools import partial
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +13,7 @@ from numpyro.infer import Predictive
 from scipy import stats
 
 from amrjax.coverage import FastBeta, FastGamma, wisca_model
-from amrjax.coverage.simulate.beta import exp2, log2
+from amrjax.runtime import xla_cpu
 
 N = 100_000
 SHAPES = np.array([0.001, 0.01, 0.1, 0.5, 1, 3, 30, 1e3, 1e5, 1e7], np.float32)
@@ -99,8 +101,24 @@ def test_cells_blocks_and_lags_are_independent(uniforms, feature):
 
 def test_log_and_exp_hold_their_stated_accuracy():
     x, y = np.geomspace(1e-30, 1e30, 9999, dtype=np.float32), np.linspace(-120, 120, 9999, dtype=np.float32)
-    np.testing.assert_allclose(jax.jit(log2)(x), np.log2(x.astype(float)), rtol=2e-5)
-    np.testing.assert_allclose(jax.jit(exp2)(y), np.exp2(y.astype(float)), rtol=5e-7)
+    np.testing.assert_allclose(jax.jit(xla_cpu.log2)(x), np.log2(x.astype(float)), rtol=2e-5)
+    np.testing.assert_allclose(
+        jax.jit(partial(xla_cpu.exp2, degree=5))(y), np.exp2(y.astype(float)), rtol=5e-7
+    )
+
+
+def test_other_devices_draw_what_a_cpu_draws(monkeypatch):
+    def draws():
+        a, b = SHAPES[[2, 4, 6, 8], None], SHAPES[[3, 5, 5, 7], None]
+        beta, gamma = FastBeta(a, b).expand((4, 1000)), FastGamma(np.append(a, 0), validate_args=False)
+        return jax.jit(lambda key: (beta.sample(key), gamma.sample(key, (1000,))))(jax.random.key(4))
+
+    on_cpu = draws()
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *arrays, cpu, default: default(*arrays))
+    monkeypatch.setattr(xla_cpu, "find_device", lambda _: SimpleNamespace(platform="gpu"))
+    for elsewhere, expected in zip(draws(), on_cpu, strict=True):
+        assert not np.array_equal(elsewhere, expected)
+        np.testing.assert_allclose(elsewhere, expected, rtol=2e-4, atol=1e-30)
 
 
 def test_the_model_runs_under_numpyros_own_tools():

@@ -6,9 +6,12 @@ For independent standard exponentials E and E',
 
 The first term has shapes above 1, where its quantile is a polynomial in a nearly normal score. The rest
 is one asymmetric Laplace variate, inverted exactly. Logs are in base 2 throughout.
+
+The uniforms come from a counter hash. With JAX's generator, WISCA takes over six times as long.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cache, reduce
 from math import log, prod
 from typing import Self
@@ -19,10 +22,11 @@ import numpy as np
 import numpyro.distributions as dist
 from jax import Array, lax
 from jax.typing import ArrayLike
-from numpy.polynomial import Chebyshev, Polynomial, chebyshev, polynomial
+from numpy.polynomial import chebyshev, polynomial
 from scipy.special import betaincinv, logit
 
-from amrjax.runtime.arithmetic import horner
+from amrjax.runtime import xla_cpu
+from amrjax.runtime.xla_cpu import horner
 
 BLOCK = 4  # this many cells, drawn side by side, fill a CPU's pipeline
 _SCORE_DEGREE = 9
@@ -31,12 +35,11 @@ _WIDEST = 2**0.5  # the spread of Beta(1, 1)
 
 
 class _Unexpanded(dist.Distribution):
-    """Keeps the parameters unbroadcast under a plate, so that each cell's set-up is done once."""
+    """Keeps the parameters unbroadcast under a plate, so that cells are set up once. Gain: 1.3 for WISCA."""
 
     def expand(self, batch_shape: tuple[int, ...]) -> Self:
-        expanded = object.__new__(type(self))
-        expanded.__dict__.update(self.__dict__)
-        expanded._batch_shape = lax.broadcast_shapes(self.batch_shape, tuple(batch_shape))
+        expanded = copy(self)
+        dist.Distribution.__init__(expanded, lax.broadcast_shapes(self.batch_shape, tuple(batch_shape)))
         return expanded
 
 
@@ -45,7 +48,7 @@ class FastBeta(_Unexpanded, dist.Beta):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         a, b = jnp.asarray(self.concentration1), jnp.asarray(self.concentration0)
-        return of_beta_odds(
+        return _of_beta_odds(
             lambda against: 1 / (1 + against), key, b, a, self.shape(sample_shape), unroll=True
         )
 
@@ -58,7 +61,7 @@ class FastGamma(_Unexpanded, dist.Gamma):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         vast, a = jnp.float32(2**50), jnp.asarray(self.concentration)
-        draws = of_beta_odds(
+        draws = _of_beta_odds(
             lambda against: vast / against, key, vast, a, self.shape(sample_shape), unroll=False
         )
         # The division on a CPU, and the barrier elsewhere, make XLA store what every regimen will use.
@@ -94,16 +97,17 @@ def _quantile_coefficients(a: Array, b: Array) -> Array:
 
 def _odds(counter: Array, stream: Array, constants: Array) -> Array:
     *quantile, centre, split, left_stretch, right_stretch, left_scale, right_scale = constants
-    u, v = uniform_pair(counter, stream)
+    u, v = _uniform_pair(counter, stream)
     # The second term is a lower bound, and takes over where 1 - u * u rounds to 1.
-    score = jnp.copysign(jnp.sqrt(larger(-log2(1 - u * u), u * u / log(2))), u)
+    score = jnp.copysign(jnp.sqrt(jnp.maximum(-xla_cpu.log2(1 - u * u), u * u / log(2))), u)
     left = v < split
-    exponential = log2(jnp.where(left, (1 + v) * left_stretch, (1 - v) * right_stretch))
+    exponential = xla_cpu.log2(jnp.where(left, (1 + v) * left_stretch, (1 - v) * right_stretch))
+    log_odds = horner(quantile, score) + exponential * jnp.where(left, left_scale, right_scale)
     # Keeping the centre out of the exponent keeps the narrow spread of large shapes clear of rounding.
-    return centre * exp2(horner(quantile, score) + exponential * jnp.where(left, left_scale, right_scale))
+    return centre * xla_cpu.exp2(jnp.clip(log_odds, -125, 125), degree=5)
 
 
-def of_beta_odds(
+def _of_beta_odds(
     function: Callable[[Array], Array],
     key: Array,
     a: Array,
@@ -118,48 +122,17 @@ def of_beta_odds(
     """
     full = shape or (1,)
     a, b = jnp.broadcast_arrays(*(lax.broadcast_to_rank(x, len(full)).astype(jnp.float32) for x in (a, b)))
-    along = tuple(size if own == 1 else 1 for size, own in zip(full, a.shape, strict=True))
+    along = tuple(size if given == 1 else 1 for size, given in zip(full, a.shape, strict=True))
     counter = jnp.arange(prod(along), dtype=jnp.uint32).reshape(along)
     laplace = [(b - a) / (a + b), (a + b) / (2 * b), (a + b) / (2 * a), 1 / a, -1 / b]
     constants = jnp.concatenate(
         [_quantile_coefficients(a + 1, b + 1), jnp.stack([(a + 1) / (b + 1), *laplace])]
     )
     # Joining them on a CPU, and the barrier elsewhere, keep XLA from repeating this set-up for every draw.
-    constants, stream = lax.optimization_barrier((constants, streams(key, a.shape)))
+    constants, stream = lax.optimization_barrier((constants, _streams(key, a.shape)))
     if unroll and 1 < len(a) <= BLOCK:
-        return jnp.stack([function(_odds(counter[0], stream[:, i], constants[:, i])) for i in range(len(a))])
+        return xla_cpu.unrolled(lambda *cell: function(_odds(counter[0], *cell)), stream, constants)
     return function(_odds(counter, stream, constants)).reshape(shape)
-
-
-def _interpolant(function: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> list[float]:
-    fitted = Chebyshev.interpolate(function, 5, domain=[low, high]).convert(kind=Polynomial)
-    return np.asarray(fitted.coef, float).tolist()
-
-
-_LOG2_RATIO = _interpolant(lambda x: np.log2(1 + x) / x, 0.5**0.5 - 1, 2**0.5 - 1)
-_EXP2 = _interpolant(np.exp2, -0.5, 0.5)
-_ROUNDER = np.float32(1.5 * 2**23)  # adding this leaves the nearest whole number in the low bits
-
-
-def larger(x: Array, y: Array | float) -> Array:
-    """Return the maximum in one instruction, where JAX's takes three. It passes on a NaN in ``x`` only."""
-    return jnp.where(y > x, y, x)
-
-
-def log2(x: Array) -> Array:
-    """Return the log of a positive float32, to a relative 1e-5."""
-    bits = lax.bitcast_convert_type(x, jnp.int32)
-    exponent = (bits - np.float32(0.5**0.5).view(np.int32)) >> 23
-    fraction = lax.bitcast_convert_type(bits - (exponent << 23), jnp.float32) - 1
-    return fraction * horner(_LOG2_RATIO, fraction) + exponent.astype(jnp.float32)
-
-
-def exp2(x: Array) -> Array:
-    """Return a power of two to a relative 3e-7, held within float32's range."""
-    x = larger(jnp.where(x > 125, 125, x), -125)
-    whole = lax.bitcast_convert_type(x + _ROUNDER, jnp.int32) - _ROUNDER.view(np.int32)
-    bits = lax.bitcast_convert_type(horner(_EXP2, x - whole.astype(jnp.float32)), jnp.int32)
-    return lax.bitcast_convert_type(bits + (whole << 23), jnp.float32)
 
 
 def _mix(bits: Array) -> Array:
@@ -168,7 +141,7 @@ def _mix(bits: Array) -> Array:
     return (bits ^ (bits >> 15)) * np.uint32(0x735A2D97)
 
 
-def streams(key: Array, cells: tuple[int, ...]) -> Array:
+def _streams(key: Array, cells: tuple[int, ...]) -> Array:
     """Derive each cell's own stream from ``key``: its stride, start and salt, as ``[3, *cells]``."""
     number = 3 * jnp.arange(1, prod(cells) + 1, dtype=jnp.uint32).reshape(cells)
     words = [reduce(lambda x, y: _mix(_mix(x) ^ y), jax.random.key_data(key), number + i) for i in range(3)]
@@ -176,8 +149,8 @@ def streams(key: Array, cells: tuple[int, ...]) -> Array:
     return jnp.stack([stride | 1, start, salt])
 
 
-def uniform_pair(counter: Array, stream: Array) -> tuple[Array, Array]:
-    """Return two uniforms on (-1, 1), ends excluded, for each place in a stream."""
+def _uniform_pair(counter: Array, stream: Array) -> tuple[Array, Array]:
+    """Return two uniforms on (-1, 1), ends excluded, for each position in a stream."""
     stride, start, salt = stream
     first = _mix(counter * stride + start)
     second = (first ^ (first >> 15) ^ salt) * np.uint32(0x9E3779B1)

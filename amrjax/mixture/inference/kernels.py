@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, export, lax
-from jax.experimental.scheduling_groups import xla_metadata_call
 from jax.flatten_util import ravel_pytree
 from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer import hmc_util
 from numpyro.infer.util import constrain_fn, potential_energy
 
+from amrjax.runtime import xla_cpu
 from amrjax.runtime.keys import as_key
 from amrjax.runtime.programs import jit
 
@@ -51,11 +51,6 @@ def _potential(model: Model, arguments: tuple) -> Callable[[Array], Array]:
     return lambda position: potential_energy(model, arguments, {}, unravel(position))
 
 
-def _fused(function: Callable[..., Any], fuse: bool) -> Callable[..., Any]:
-    """Ask XLA's CPU compiler for one native function, not many small kernels that hop between threads."""
-    return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false") if fuse else function
-
-
 def _with_row(tables: Any, i: Array, rows: Any) -> Any:
     return jax.tree.map(lambda table, row: table.at[i].set(row), tables, rows)
 
@@ -71,7 +66,7 @@ def _potentials(
 
         return lax.fori_loop(0, count, one, (jnp.zeros(len(positions)), jnp.zeros_like(positions)))
 
-    return _fused(run, fuse)(arguments, positions, count)
+    return (xla_cpu.fused(run) if fuse else run)(arguments, positions, count)
 
 
 def _segment(
@@ -137,7 +132,7 @@ def _segment(
 
     record = jnp.zeros_like(momenta), jnp.zeros(SEGMENT_LENGTH, bool), jnp.zeros(SEGMENT_LENGTH, int)
     carry = (jnp.zeros_like(origin), energy, gradient @ scale), tuning, record
-    _, tuning, (offsets, diverging, steps) = _fused(run, fuse)(
+    _, tuning, (offsets, diverging, steps) = (xla_cpu.fused(run) if fuse else run)(
         arguments, origin, scale, momenta, keys, carry, accept, count
     )
     positions, unravel = origin[None] + offsets @ scale.T, _unravel(model, arguments)
@@ -153,17 +148,10 @@ def _stacked(program: Callable[..., Any], model: Model, *arguments: Any) -> Any:
 
 @cache
 def compiled(model: Model, platform: str, batched: bool, fusable: bool) -> list[Callable[..., Any]]:
-    """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them.
-
-    JAX 0.10 fuses a loop only on request, and aborts the process on some that it cannot. So only models that
-    are ``fusable`` ask, and only there. JAX 0.12 fuses a pair's unasked, and ignores the request.
-    """
+    """Return the programs that evaluate potentials and that run NUTS, for one call or a stack of them."""
     if batched:
         return [jit(partial(_stacked, program, model)) for program in (_potentials, _segment)]
-    cpu = platform == "cpu"
-    fuse = cpu and fusable and jax.__version_info__ < (0, 11)
-    # Calls into a vector library cost more than these small sums, and cannot be part of one native function.
-    options = {"xla_cpu_experimental_ynn_fusion_type": ""} if cpu else None
+    fuse, options = fusable and platform == "cpu", xla_cpu.no_library_calls(platform)
     return [
         jit(partial(program, model, fuse), compiler_options=options) for program in (_potentials, _segment)
     ]

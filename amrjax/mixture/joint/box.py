@@ -15,7 +15,7 @@ from jax import Array, lax
 from amrjax.mixture.joint.truncated import Truncated
 from amrjax.mixture.model.normal import exp
 from amrjax.mixture.model.rectangle import FAR
-from amrjax.runtime.arithmetic import inverse, stored, total
+from amrjax.runtime.xla_cpu import inverse, stored
 
 _SWEEPS = 2
 _ORDER = 5  # of the series
@@ -102,22 +102,22 @@ def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
     slopes = sites.covariance / sd[None]
     r, orders = jnp.where(diagonal, 0, slopes / sd[:, None]), range(1, _ORDER + 1)
     r = stored(r)
-    others = {n: stored(total(h[n][:, None] * r**n) * (1 / factorial(n))) for n in orders}
+    others = {n: stored(sum(h[n][:, None] * r**n) * (1 / factorial(n))) for n in orders}
     value, first, second = (sum(h[n + k] * others[n] for n in orders) for k in range(3))
     across = sum(h[n + 1][:, None] * h[n + 1][None] * r**n * (1 / factorial(n)) for n in orders[:-1])
     curvature = stored(jnp.where(diagonal, stored(h[2] + second)[None], across))
     slopes = jnp.swapaxes(slopes, 0, 1)
-    half = stored(total(slopes[:, None] * curvature[:, :, None]))
+    half = stored(sum(slopes[:, None] * curvature[:, :, None]))
     moments = Moments(
-        sites.log_scale + total(stored(cavity.exponent + value / 2)) + jnp.log(prod(cavity.factor)),
-        sites.mean + total(slopes * stored(h[1] + first)[:, None]),
-        sites.covariance + total(slopes[:, None] * half[:, :, None]),
+        sites.log_scale + sum(stored(cavity.exponent + value / 2)) + jnp.log(prod(cavity.factor)),
+        sites.mean + sum(slopes * stored(h[1] + first)[:, None]),
+        sites.covariance + sum(slopes[:, None] * half[:, :, None]),
     )
     # What is left out begins with triples of coordinates, and with the next powers of the correlations.
     # It grows as they near singularity. The constant is from trials against `quadrature`.
     misfit = jnp.sqrt(sum(h[n] ** 2 * (1 / factorial(n)) for n in orders))
-    left = total(misfit[:, None] * r**2) ** 2 + total(misfit[:, None] * jnp.abs(r) ** 5)
-    return moments, total(stored(misfit * left)) * jnp.sqrt(prod(variance) / sites.determinant) / 10
+    left = sum(misfit[:, None] * r**2) ** 2 + sum(misfit[:, None] * jnp.abs(r) ** 5)
+    return moments, sum(stored(misfit * left)) * jnp.sqrt(prod(variance) / sites.determinant) / 10
 
 
 def quadrature(

@@ -11,7 +11,7 @@ from amrjax.mixture.cells import latent_classes
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.joint.likelihood import log_likelihood
 from amrjax.mixture.model.distributions import log_prior_of_shares
-from amrjax.runtime.arithmetic import inverse
+from amrjax.runtime.xla_cpu import inverse
 
 _PAIRWISE = 3.0  # the sd of a pair's log odds ratio
 _RESIDUAL = 1.5  # the sd of a class's log weight, beyond what drugs and pairs explain

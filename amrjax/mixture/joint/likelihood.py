@@ -15,7 +15,7 @@ from amrjax.mixture.joint.box import Moments, propagate, quadrature, rough_bound
 from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.model.normal import exp
 from amrjax.mixture.model.rectangle import FAR
-from amrjax.runtime.arithmetic import inverse, stored
+from amrjax.runtime.xla_cpu import inverse, stored
 
 # Errors allowed in a cell's probability. They shrink as the cell's pull on the posterior grows.
 _DROPPED = 3e-3, 0.2  # by terms left out: the most, and the most times the cell's count or the root of n

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import ndtri_exp
 
 from amrjax.mixture.model.normal import ROOT_2PI, exp, signed_tail
-from amrjax.runtime.arithmetic import horner, stored
+from amrjax.runtime.xla_cpu import horner, interpolant, stored
 
 _BEYOND = 9.0  # sds past the densest point, where an open interval may as well end
 _MEDIAN = np.sqrt(2 * np.log(2)).item()
@@ -21,7 +20,7 @@ def _score_over_root(t: np.ndarray) -> np.ndarray:
     return -ndtri_exp(-(root**2) / 2) / root
 
 
-_SCORE = Chebyshev.interpolate(_score_over_root, 16).convert(kind=Polynomial).coef.tolist()
+_SCORE = interpolant(_score_over_root, 16)
 
 
 class Truncated(NamedTuple):

@@ -12,7 +12,7 @@ from amrjax.mixture.joint.distributions import LogLinear, partial_correlations, 
 from amrjax.mixture.joint.likelihood import log_likelihood
 from amrjax.mixture.joint.truncated import Truncated
 from amrjax.mixture.model import likelihood as bivariate
-from amrjax.runtime.arithmetic import inverse
+from amrjax.runtime.xla_cpu import inverse
 from benchmarks.multidrug import cell_errors, hard_cells, log_chances
 
 
