@@ -77,10 +77,8 @@ def propagate(mean: Array, covariance: Array, box: Array) -> Sites:
             mean, covariance = moved(mean, covariance, d, to, after)
             new, old = 1 / after, 1 / before
             precision[d], shift[d] = precision[d] + new - old, shift[d] + to * new - old_mean * old
-            exponent, shrinkage = (
-                stored(exponent + to * to * new - old_mean * old_mean * old),
-                shrinkage * after * old,
-            )
+            exponent = stored(exponent + to * to * new - old_mean * old_mean * old)
+            shrinkage = shrinkage * after * old
         return mean, covariance, precision, shift, exponent, shrinkage
 
     zeros, every = jnp.zeros_like(mean), jnp.broadcast_to(covariance[..., None], (len(mean), *mean.shape))

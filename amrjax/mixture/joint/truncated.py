@@ -62,8 +62,7 @@ class Truncated(NamedTuple):
         below = jnp.where(self.ends[0] < 0, share * self.mass - self.tails[0], jnp.inf)
         above = jnp.where(self.ends[1] >= 0, (1 - share) * self.mass + self.tails[1], jnp.inf)
         # XLA vectorises log only in float32, which is ample for placing a point.
-        root = jnp.sqrt(
-            2 * (self.log_factor - jnp.log(jnp.minimum(below, above).clip(1e-30).astype(jnp.float32)))
-        )
+        tail = jnp.minimum(below, above).clip(1e-30).astype(jnp.float32)
+        root = jnp.sqrt(2 * (self.log_factor - jnp.log(tail)))
         score = root * horner(_SCORE, 2 * jnp.sqrt(_MEDIAN / root) - 1)
         return jnp.clip(jnp.where(below < above, -score, score), self.ends[0], self.ends[1])

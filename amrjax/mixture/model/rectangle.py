@@ -30,7 +30,7 @@ _DEPTH = 17.0  # an integrand is followed until it has fallen by exp(-_DEPTH)
 
 
 class Terms(NamedTuple):
-    """A probability, and its derivatives as the bounds on rule axis shift or stretch together, and in rho."""
+    """A probability, and its derivatives as the bounds on each axis shift or stretch together, and in rho."""
 
     probability: Array
     shift_x: Array
@@ -41,7 +41,7 @@ class Terms(NamedTuple):
 
 
 def _convergence(rho: Array) -> Array:
-    """The log of what rule further node divides the error by, for an integrand with poles at i pi / 4."""
+    """The log of what each further node divides the error by, for an integrand with poles at i pi / 4."""
     return 2 * jnp.arcsinh(np.pi / 2 / jnp.maximum(jnp.abs(jnp.arctanh(rho)), 1e-3))
 
 
@@ -71,7 +71,7 @@ def orthant(x: Array, y: Array, rho: Array) -> Terms:
         return exp(-rates[node, 3] * squares[0] - rates[node, 4] * squares[1])
 
     def add(node: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        # Carrying the kernel keeps XLA from computing it once for rule sum.
+        # Carrying the kernel keeps XLA from computing it once for each sum.
         return state[0] + rates[node, :3, None] * state[1][None], kernel(node + 1)
 
     sums, last = lax.fori_loop(0, count, add, (jnp.zeros((3, gap.size), gap.dtype), kernel(0)))
@@ -95,7 +95,7 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
     """Return ``log_factor``, and exp(log_factor) times the terms of P(x[0] < X <= x[1], y[0] < Y <= y[1]).
 
     With X = a U + b V and Y = a U - b V, the rectangle is three trapezia whose sides slope by at most 1,
-    whatever rho is. U is integrated exactly, and V numerically around rule trapezium's densest point.
+    whatever rho is. U is integrated exactly, and V numerically around each trapezium's densest point.
     """
     a, b = jnp.sqrt((1 + jnp.abs(rho)) / 2), jnp.sqrt((1 - jnp.abs(rho)) / 2)
     z = jnp.where(rho < 0, -y[::-1], y)
@@ -134,8 +134,7 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
     low, high = ((other[:, None, end] - rho * edge) / root for end in (0, 1))
     flux = _strip(edge, low, high, log_factor[None, None])
     shift, stretch = flux[:, 1] - flux[:, 0], (flux * edge)[:, 1] - (flux * edge)[:, 0]
-    at_low, at_high = (
-        jnp.exp(jnp.minimum(log_factor[None] - (x * x + end[0] ** 2) / 2, 1)) for end in (low, high)
-    )
+    exponents = (log_factor[None] - (x * x + end[0] ** 2) / 2 for end in (low, high))
+    at_low, at_high = (jnp.exp(jnp.minimum(exponent, 1)) for exponent in exponents)
     density = (at_high[1] - at_high[0] - at_low[1] + at_low[0]) / (2 * np.pi * root)
     return log_factor, Terms(probability, shift[0], shift[1], stretch[0], stretch[1], density)
