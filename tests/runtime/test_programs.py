@@ -12,7 +12,7 @@ import pytest
 
 import amrjax
 from amrjax.mixture import Priors, model_arguments
-from amrjax.mixture.inference import kernels, predictive
+from amrjax.mixture.inference import diagnostics, kernels
 from amrjax.mixture.inference.target import Runner, Target
 from amrjax.mixture.model.program import with_default_priors
 from amrjax.runtime import devices, programs, storage
@@ -135,10 +135,10 @@ def test_the_samplers_programs_are_stored_and_reused(folder, monkeypatch, drugs,
 def test_the_predictive_checks_program_is_stored_and_reused(folder, monkeypatch):
     def shape():
         draws = np.ones((3, 4)), np.ones((3, 2, 2)), np.ones((3, 2)), np.zeros(3)
-        return programs.jit(predictive._mixture_cdf).eval_shape(draws, np.ones((2, 7))).shape
+        return programs.jit(diagnostics._mixture_cdf).eval_shape(draws, np.ones((2, 7))).shape
 
     assert shape() == (3, 7)
-    monkeypatch.delattr(predictive, "orthant")
+    monkeypatch.delattr(diagnostics, "orthant")
     assert shape() == (3, 7)
 
 
