@@ -11,12 +11,10 @@ from amrjax.coverage.counts.counting import Counts, count_isolates
 from amrjax.coverage.notes import CellNotes, context_of, coverage_notes
 from amrjax.coverage.options import CountingOptions, PosteriorOptions, WiscaOptions
 from amrjax.coverage.posterior.base import Posterior
-from amrjax.coverage.posterior.conjugate import conjugate_posterior, prior_sizes
-from amrjax.coverage.posterior.external import posterior_with_prior
+from amrjax.coverage.posterior.conjugate import conjugate_posterior, posterior_with_prior, prior_sizes
 from amrjax.coverage.posterior.pooled import PooledPosterior, pooled_model_arguments, pooled_posterior
 from amrjax.coverage.result import RESERVED, Coverage, coverage_result
-from amrjax.coverage.simulate.simulation import Sampler, Simulation
-from amrjax.coverage.simulate.summaries import Summary, summarise
+from amrjax.coverage.simulate.simulation import Sampler, Simulation, Summary, summarise
 from amrjax.errors import InputError
 from amrjax.isolates.strata import find_column
 from amrjax.options import takes

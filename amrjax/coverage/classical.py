@@ -12,7 +12,7 @@ from amrjax.coverage.counts.counting import Counts, OutcomeCounts, count_isolate
 from amrjax.coverage.notes import NOTABLE, CellNotes, cascade_notes, context_of
 from amrjax.coverage.options import AntibiogramOptions
 from amrjax.coverage.posterior.base import WITHHELD
-from amrjax.coverage.simulate.summaries import interval_ends
+from amrjax.coverage.simulate.simulation import interval_ends
 from amrjax.options import takes
 from amrjax.report import Page, Printable, Printed, note
 

@@ -12,11 +12,12 @@ from amrjax import report
 from amrjax.coverage.comparison import Comparison, prepare_comparison
 from amrjax.coverage.counts.rules import Regimen
 from amrjax.coverage.options import PLOTS, ComparisonOptions
-from amrjax.coverage.simulate.summaries import all_draws, interval_ends, summarise
+from amrjax.coverage.simulate.simulation import all_draws, interval_ends, summarise
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
 from amrjax.options import choice, proportion, takes
 from amrjax.report import Page, Printable, Printed, note
+from amrjax.report.plots import MOST_STRATA
 from amrjax.runtime.units import complete, run
 
 if TYPE_CHECKING:
@@ -231,9 +232,9 @@ class Coverage(Printable):
         plot, table = getattr(report, f"plot_{kind}"), self._table.iloc[rows.ravel()].reset_index(drop=True)
         if kind in ("coverage", "overview"):
             return plot(table, context, language=language)
-        if len(chosen) > report.MOST_STRATA:
+        if len(chosen) > MOST_STRATA:
             raise InputError(
-                f"The {kind} plot shows up to {report.MOST_STRATA} strata, not {len(chosen):,}. "
+                f"The {kind} plot shows up to {MOST_STRATA} strata, not {len(chosen):,}. "
                 "Choose some with strata= (--stratum), or plot the overview."
             )
         return plot(

@@ -12,21 +12,18 @@ from amrjax.lazy import exports
 _NAMES = {
     "estimates": ["Context"],
     "notes": ["Decimal", "Drug", "Note", "Notes", "note"],
-    "labels": ["in_words", "row_codes"],
+    "labels": ["in_words"],
     "html.coverage": ["antibiogram_section", "coverage_section"],
-    "html.document": ["render_report"],
-    "html.listings": ["Section"],
+    "html.document": ["Section", "render_report"],
     "html.mixture": ["screen_section"],
-    "plots": ["MOST_STRATA"],
     "plots.coverage": ["plot_comparison", "plot_coverage", "plot_density", "plot_overview"],
     "plots.fit": ["plot_cells", "plot_mics", "plot_patterns", "plot_traces"],
     "plots.grid": ["plot_antibiogram"],
     "plots.pathogens": ["plot_pathogens", "plot_uncovered"],
     "plots.screen": ["plot_pairs", "plot_trends"],
-    "tables.guideline": ["format_antibiogram", "format_coverage"],
     "tables.printing": ["Page", "Printable", "Printed"],
     "tables.saving": ["PLOT_SUFFIXES", "TABLE_SUFFIXES", "check_path", "save_table", "table_bytes"],
-    "tables.text_table": ["TextTable"],
+    "tables.text_table": ["TextTable", "format_antibiogram", "format_coverage"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_HOMES)
@@ -34,7 +31,7 @@ __getattr__ = exports(__name__, _HOMES)
 
 if TYPE_CHECKING:  # the classes that others build, subclass and annotate with
     from amrjax.report.estimates import Context
-    from amrjax.report.html.listings import Section
+    from amrjax.report.html.document import Section
     from amrjax.report.notes import Decimal, Drug, Note, Notes, note
     from amrjax.report.tables.printing import Page, Printable, Printed
     from amrjax.report.tables.text_table import TextTable

@@ -16,11 +16,10 @@ from jax import export
 from numpyro import handlers
 
 import amrjax
-from amrjax.coverage.simulate import blocks, kernels, summaries, sums
+from amrjax.coverage.simulate import blocks, kernels, simulation
 from amrjax.coverage.simulate.blocks import Blocks, pack
 from amrjax.coverage.simulate.kernels import difference_model, wisca_model
-from amrjax.coverage.simulate.simulation import Simulation
-from amrjax.coverage.simulate.summaries import all_draws
+from amrjax.coverage.simulate.simulation import Simulation, all_draws
 from amrjax.runtime import programs
 from amrjax.runtime.devices import choose_device, find_devices
 from amrjax.runtime.keys import label_keys
@@ -135,10 +134,10 @@ def test_order_statistics_and_shares_are_exact(place, size):
     for levels in ([0, 0, 1, 1], [0.025, 0.975, 0.026, 0.976], [0.6, 0.7, 0.8, 0.9], [0.3, 0.2, 0.1, 0]):
         ranks = [round(level * (size - 1)) for level in levels]
         np.testing.assert_array_equal(
-            summaries.order_statistics(place(values), ranks), np.sort(values)[..., ranks]
+            simulation.order_statistics(place(values), ranks), np.sort(values)[..., ranks]
         )
-    np.testing.assert_array_equal(summaries.share(place(values), low=0), (values >= 0).mean(axis=-1))
-    np.testing.assert_array_equal(summaries.share(place(values), high=-1), (values <= -1).mean(axis=-1))
+    np.testing.assert_array_equal(simulation.share(place(values), low=0), (values >= 0).mean(axis=-1))
+    np.testing.assert_array_equal(simulation.share(place(values), high=-1), (values <= -1).mean(axis=-1))
 
 
 def step_arguments(shapes):
@@ -150,8 +149,8 @@ def test_the_accelerators_programs_lower_with_no_scatter_or_sort():
     for program, arguments in [
         (kernels.compiled_step("gpu"), (wisca_model, 1000, *step_arguments(2))),
         (kernels.compiled_step("gpu"), (difference_model, 1000, *step_arguments(3))),
-        (sums._add, (pair, pair, integers((3,)))),
-        (summaries._select, (pair[0], integers((4,)))),
+        (blocks._add, (pair, pair, integers((3,)))),
+        (simulation._select, (pair[0], integers((4,)))),
     ]:
         text = export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()
         assert not [name for name in ("stablehlo.scatter", "stablehlo.sort", "xf64>") if name in text]

@@ -12,8 +12,7 @@ from jax import Array
 from amrjax.coverage.counts.counting import OutcomeCounts
 from amrjax.coverage.counts.pathogens import Pathogens
 from amrjax.coverage.models import coverage
-from amrjax.coverage.simulate.simulation import Sampler
-from amrjax.coverage.simulate.summaries import Summary
+from amrjax.coverage.simulate.simulation import Sampler, Summary
 from amrjax.report import Note
 from amrjax.runtime.chunks import run_all
 from amrjax.runtime.devices import Device, running_on

@@ -1,19 +1,24 @@
-"""The posterior of `conjugate_model`: a Dirichlet and independent Betas, which simulate fast."""
+"""The posterior of `conjugate_model`, from the published priors, the calibrated ones, or other counts."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import jax
 import numpy as np
 from jax import Array
 
-from amrjax.coverage.counts.counting import OutcomeCounts
+from amrjax.coverage.counts.counting import Counts, OutcomeCounts
 from amrjax.coverage.counts.missing import prior_size
-from amrjax.coverage.counts.pathogens import Pathogens
+from amrjax.coverage.counts.pathogens import Pathogens, pathogens_of
+from amrjax.coverage.counts.rules import expected_to_resist
 from amrjax.coverage.models import beta_prior
 from amrjax.coverage.posterior.base import Mean, Posterior, mostly_unknown
 from amrjax.coverage.simulate.blocks import Blocks
 from amrjax.coverage.simulate.kernels import wisca_model
+from amrjax.errors import Finding, InputError, warn
+from amrjax.isolates.strata import Strata, find_column
+from amrjax.report import Decimal, note
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,3 +79,70 @@ def variance_of_beta(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def concentration_for(unit_variance: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """Return the concentration at which a mean has ``variance``, given that of one isolate."""
     return np.clip(unit_variance / np.maximum(variance, 1e-30) - 1, 0.01, 1e9)
+
+
+def posterior_with_prior(counts: Counts, prior: Counts, weight: float, calibrated: bool) -> BetaPosterior:
+    """Count each of the prior's isolates as ``weight`` of one, in the strata whose labels it shares."""
+    source = _matching_strata(counts.strata, prior.strata)
+    matched = np.flatnonzero(source >= 0)
+    rows, starts = pathogens_of(prior.pathogens.starts, source[matched])
+    wanted, offered = ([*map(frozenset, side.regimens.values())] for side in (counts, prior))
+    regimen = _match(Finding("regimens"), wanted, offered, list(counts.regimens))
+    stratum = np.repeat(matched, np.diff(starts))
+    pathogens, old, new = counts.pathogens.including(stratum, prior.pathogens.named(rows))
+    outcomes = counts.outcomes.widened(old, expected_to_resist(pathogens, list(counts.regimens.values())))
+
+    def weighted(values: np.ndarray) -> np.ndarray:
+        added = np.zeros(outcomes.covered.shape)
+        added[new] = np.where(regimen >= 0, weight * values[rows][:, regimen].clip(0), 0)
+        return added
+
+    n = pathogens.n.astype(float)
+    n[new] += weight * prior.pathogens.n[rows]
+    informative, no_result = weighted(prior.outcomes.n_informative), weighted(prior.outcomes.no_result)
+    # The prior fills the stratum's gaps only as far as it has none itself.
+    unfilled = np.divide(no_result, informative, out=np.ones(no_result.shape), where=informative > 0)
+    combined = outcomes._replace(
+        covered=outcomes.covered.clip(0) + weighted(prior.outcomes.covered),
+        failed=outcomes.failed.clip(0) + weighted(prior.outcomes.failed),
+        n_informative=outcomes.n_informative + informative,
+        never_tested=outcomes.never_tested & (informative == 0),
+        no_result=outcomes.no_result * unfilled + no_result,
+    )
+    both = conjugate_posterior(replace(pathogens, n=n), combined, calibrated)
+    # A large prior on other pathogens must not hide that the stratum's own are unknown.
+    unknown = (outcomes.never_tested * pathogens.n[:, None] + outcomes.no_result) * unfilled
+    withheld = both.withheld | (mostly_unknown(pathogens, unknown) & calibrated)
+    remark = note("remark_prior", weight=Decimal(weight, "g"))
+    return replace(both, pathogens=pathogens, outcomes=outcomes, withheld=withheld, remarks=(remark,))
+
+
+def _matching_strata(strata: Strata, prior: Strata) -> np.ndarray:
+    """Return the prior's stratum for each of ``strata``, or -1."""
+    columns = [find_column(strata.labels, name) for name in prior.labels]
+    if None in columns:
+        extra = prior.labels.columns[columns.index(None)]
+        raise InputError(f"The prior is stratified by {extra!r}, and this analysis is not.")
+    if not columns:
+        return np.zeros(len(strata.labels), np.intp)
+    shared = replace(strata, labels=strata.labels[columns])
+    return _match(Finding("strata"), shared.texts(), prior.texts(), shared.names())
+
+
+def _match(
+    kind: Finding, wanted: Sequence[Hashable], offered: Sequence[Hashable], names: list[str]
+) -> np.ndarray:
+    known = {key: index for index, key in enumerate(offered)}
+    indices = np.array([known.get(key, -1) for key in wanted])
+    if (absent := indices < 0).any():
+        finding = Finding(
+            "The prior has no counts for {n:,} of {total:,} {kind}, such as {first}.",
+            n=int(absent.sum()),
+            total=len(indices),
+            kind=kind,
+            first=names[absent.argmax()],
+        )
+        if absent.all():
+            raise InputError(str(finding))
+        warn([finding])
+    return indices

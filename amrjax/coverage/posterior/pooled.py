@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from amrjax.coverage.counts.counting import Counts, OutcomeCounts, count_outcomes
+from amrjax.coverage.counts.counting import Counts, IsolateOutcomes, OutcomeCounts, any_covers, count_outcomes
 from amrjax.coverage.counts.missing import Imputed, Score
-from amrjax.coverage.counts.outcomes import IsolateOutcomes, any_covers
 from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates
 from amrjax.coverage.counts.rules import Regimen, expected_to_resist
 from amrjax.coverage.models import beta_prior
@@ -19,8 +18,7 @@ from amrjax.coverage.posterior.conjugate import (
     conjugate_posterior,
     variance_of_beta,
 )
-from amrjax.coverage.posterior.heterogeneity import Histogram, borrowed_mix, estimate_mix_sd
-from amrjax.coverage.posterior.propagation import Rates, pool_rates
+from amrjax.coverage.posterior.propagation import Histogram, Rates, borrowed_mix, estimate_mix_sd, pool_rates
 from amrjax.errors import InputError
 from amrjax.report import Decimal, note
 from amrjax.runtime.chunks import run_all

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrjax.errors import counted
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.html.listings import MOST_CELLS, Listing, Row, Section, Spread, noted_row
+from amrjax.report.html.document import MOST_CELLS, Listing, Row, Section, Spread, noted_row
 from amrjax.report.labels import in_words
 from amrjax.report.numbers import numbers_in
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from amrjax.errors import counted
 from amrjax.isolates.strata import label_text
-from amrjax.report.html.listings import MOST_CELLS, Listing, Section, noted_row
+from amrjax.report.html.document import MOST_CELLS, Listing, Section, noted_row
 from amrjax.report.labels import drugs_in
 from amrjax.report.numbers import SHARES, Numbers, correlation, numbers_in
 from amrjax.terminal import visible

@@ -1,29 +1,84 @@
-"""What every plot shares: colours, axes, and a frame of title, legend and footnotes."""
+"""What every plot shares: colours, axes, room for text, and a frame of title, legend and footnotes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from io import BytesIO
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from amrjax.errors import InputError, warn
+from amrjax.errors import Finding, Name, warn
 from amrjax.report.estimates import Context, Estimates
 from amrjax.report.numbers import numbers_in
-from amrjax.report.plots import MOST_STRATA
-from amrjax.report.plots.lettering import SIZE, SMALL, fonts_for, tallest, widest, wrapped
+from amrjax.terminal import width, wrap
 
+SIZE, SMALL = 9, 8  # points
+LINE, _CHARACTER = 0.16, 0.072  # inches, at SIZE
+LABEL_LINES = 6  # a longer label loses its middle
+_NARROWEST = 8  # characters
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 BLUE, RED, GREY, DARK = "#0072B2", "#D55E00", "#BBBBBB", "#444444"
 PALETTE = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#F0E442", DARK)
 _EDGE = 0.12
+
+
+def widest(*texts: str) -> float:
+    """Return the inches of the widest line. Capitals count extra, as labs often write in them."""
+    sizes = [
+        width(line) + sum(0.25 for c in line if c.isupper()) + sum(0.5 for c in line if c in "MWmw%")
+        for line in "\n".join(texts).split("\n")
+    ]
+    return _CHARACTER * max(sizes)
+
+
+def tallest(*texts: str) -> float:
+    """Return the inches of the text with most lines."""
+    return LINE * max(len(text.splitlines()) for text in texts)
+
+
+def wrapped(text: str, room: float, *, indent: str = "", most_lines: int | None = None) -> str:
+    """Break ``text`` into lines that are at most ``room`` inches wide."""
+    limit = int(room / _CHARACTER)
+    while True:
+        lines = "\n".join(wrap(text, limit, indent=indent, most_lines=most_lines))
+        if widest(lines) <= room or limit <= _NARROWEST:
+            return lines
+        limit -= 1 + limit // 25
+
+
+@lru_cache(maxsize=8)
+def _characters(path: str) -> frozenset[str]:
+    try:
+        return frozenset(map(chr, FT2Font(path).get_charmap()))
+    except (OSError, RuntimeError):  # Matplotlib's list of fonts outlives the files
+        return frozenset()
+
+
+def fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
+    """Return the installed families that ``texts`` need besides the usual one, and what none of them has."""
+    lacking = {character for text in texts for character in text if not character.isascii()}
+    if lacking:
+        lacking -= _characters(font_manager.findfont(font_manager.FontProperties()))
+    families, installed = [], font_manager.fontManager.ttflist
+    for font in sorted(installed, key=lambda font: ("Sans" not in font.name, font.name)):
+        if not lacking:
+            break
+        # The Last Resort font has a box for every character.
+        placeholder = "lastresort" in font.name.lower().replace(" ", "")
+        if font.style == "normal" and not placeholder and lacking & _characters(font.fname):
+            families.append(font.name)
+            lacking -= _characters(font.fname)
+    return families, lacking
 
 
 class Plot(Figure):
@@ -39,21 +94,12 @@ def to_plot(table: pd.DataFrame, measure: str, context: Context, language: str) 
     numbers = numbers_in(language)
     if fonts_for(numbers.language.texts.values())[1]:
         advice = (
-            f"Matplotlib finds no font for language={language!r}, so the plot is in English. Install one, "
+            "Matplotlib finds no font for language={language!r}, so the plot is in English. Install one, "
             "such as Noto Sans CJK for Chinese, and delete the font list in matplotlib.get_cachedir()."
         )
-        warn([advice])
+        warn([Finding(advice, language=Name(language))])
         numbers = numbers_in("en")
     return Estimates(table, measure, context, numbers)
-
-
-def require_few(estimates: Estimates) -> None:
-    """Refuse more strata than a detailed plot can show."""
-    if (count := len(estimates.strata)) > MOST_STRATA:
-        raise InputError(
-            f"This plot shows up to {MOST_STRATA} strata, not {count:,}. Choose some, as in "
-            f"strata=[{estimates.strata[0]!r}], or plot kind='overview'."
-        )
 
 
 def panels(count: int = 1, across: int = 1, **options: Any) -> tuple[Plot, list[Any]]:

@@ -1,14 +1,10 @@
 """Plots of coverage, of its uncertainty, and of the difference between two regimens."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
-from amrjax.errors import InputError
-from amrjax.options import proportion
 from amrjax.report.estimates import Context
 from amrjax.report.plots import canvas
 from amrjax.report.plots.grid import MOST_GRID_ROWS, estimate_grid
@@ -37,7 +33,6 @@ def plot_overview(table: pd.DataFrame, context: Context, *, language: str = "en"
 
 def plot_comparison(table: pd.DataFrame, context: Context, *, margin: float, language: str = "en") -> Figure:
     """Plot the first regimen's coverage minus the second's, which is non-inferior above ``-margin``."""
-    margin = proportion("margin", margin, closed=True)
     estimates = canvas.to_plot(table, "difference", context, language)
     say, spell = estimates.say, estimates.numbers.probability
     if not fits_rows(estimates):
@@ -52,15 +47,9 @@ def plot_comparison(table: pd.DataFrame, context: Context, *, margin: float, lan
     return rows.finish(canvas.limits(estimates.informative, margin), legend, say("first_better"))
 
 
-def plot_density(table: pd.DataFrame, draws: Any, context: Context, *, language: str = "en") -> Figure:
+def plot_density(table: pd.DataFrame, draws: np.ndarray, context: Context, *, language: str = "en") -> Figure:
     """Plot the posterior density of coverage from ``[strata, regimens, draws]``, in the table's order."""
     estimates = canvas.to_plot(table, "coverage", context, language)
-    canvas.require_few(estimates)
-    draws, shape = np.asarray(draws, float), (len(estimates.strata), len(estimates.regimens))
-    if draws.shape[:-1] != shape:
-        raise InputError(
-            f"The table has {shape} strata and regimens, but the draws have shape {draws.shape}."
-        )
     draws = draws[estimates.stratum, estimates.regimen]
     draws[estimates.withheld] = np.nan
     rows = Rows(estimates, estimates.say("coverage"), estimates.marked_texts(), spacing=_RIDGE + 0.12)

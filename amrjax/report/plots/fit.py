@@ -14,8 +14,7 @@ from amrjax.errors import InputError
 from amrjax.reference import drug_name
 from amrjax.report.numbers import numbers_in
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import BLUE, DARK, GREY, PALETTE, RED
-from amrjax.report.plots.lettering import SMALL, widest, wrapped
+from amrjax.report.plots.canvas import BLUE, DARK, GREY, PALETTE, RED, SMALL, widest, wrapped
 
 _AS_PRINTED: dict[float, float] = {-4: 0.06, -5: 0.03, -6: 0.015, -7: 0.008, -8: 0.004, -9: 0.002, -10: 0.001}
 _SLACK = 0.1  # dilutions: labels such as 1.56 and 3.13 are rounded, and still neighbours
@@ -159,8 +158,6 @@ def plot_cells(
     ``edges`` are each drug's, in log2 from -inf to inf. The counts are ``[first drug, second drug]``.
     """
     observed, expected = np.asarray(observed, float), np.maximum(expected, 1e-300)
-    if not observed.shape == expected.shape == (len(edges[0]) - 1, len(edges[1]) - 1):
-        raise InputError(f"Counts of shapes {observed.shape} and {expected.shape} do not fit the edges.")
     # Deviance residuals: unlike Pearson's they stay readable where almost nothing is expected.
     deviance = observed * (np.log(np.maximum(observed, 1e-300)) - np.log(expected)) - observed + expected
     residual = np.sign(observed - expected) * np.sqrt(2 * np.maximum(deviance, 0))
@@ -260,8 +257,6 @@ def plot_patterns(table: pd.DataFrame, drugs: Sequence[str], *, title: str, note
 
 def plot_traces(draws: Mapping[str, np.ndarray], *, title: str, notes: Sequence[str]) -> Figure:
     """Plot each chain's draws in order and its histogram, from ``[chains, draws]``."""
-    if not draws or not all(map(np.size, draws.values())):
-        raise InputError("There is nothing to show: there are no draws.")
     names, legend, footer = list(draws)[:_MOST_TRACES], {}, list(notes)
     figure, panels = canvas.panels(2 * len(names), 2, sharex="col", sharey="row", width_ratios=[6, 1])
     for name, trace, beside in zip(names, panels[::2], panels[1::2], strict=True):

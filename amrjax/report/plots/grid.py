@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from amrjax.report.estimates import Context, Estimates
 from amrjax.report.notes import with_marks
 from amrjax.report.plots import canvas
-from amrjax.report.plots.lettering import LABEL_LINES, SIZE, tallest, widest, wrapped
+from amrjax.report.plots.canvas import LABEL_LINES, SIZE, tallest, widest, wrapped
 
 MOST_GRID_ROWS = 40
 _MOST_ACROSS = 8  # beyond this many regimens their names stand upright, over narrower cells

@@ -15,8 +15,7 @@ from matplotlib.patches import Patch
 from amrjax.report.estimates import Context, Estimates
 from amrjax.report.labels import row_codes
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import GREY, PALETTE
-from amrjax.report.plots.lettering import LABEL_LINES, wrapped
+from amrjax.report.plots.canvas import GREY, LABEL_LINES, PALETTE, wrapped
 from amrjax.report.plots.rows import Rows
 
 _COLORS, _MARKERS = (*PALETTE, GREY), "osD^vP<>o"  # by rank; the last is for the other organisms
@@ -29,7 +28,6 @@ def _match(estimates: Estimates, pathogens: pd.DataFrame, weight: str) -> tuple[
 
     The pathogens gain their estimate's ``row`` and their ``rank`` in the legend, where the rest come last.
     """
-    canvas.require_few(estimates)
     keys, count = [*estimates.by, "regimen"], len(estimates.table)
     # As objects, so that labels match whatever type each table gave its column.
     codes = row_codes(pd.concat([estimates.table[keys].astype(object), pathogens[keys].astype(object)]), keys)

@@ -10,8 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from amrjax.report.estimates import Estimates
 from amrjax.report.plots import MOST_STRATA, canvas
-from amrjax.report.plots.canvas import BLUE, RED
-from amrjax.report.plots.lettering import LABEL_LINES, SIZE, SMALL, tallest, wrapped
+from amrjax.report.plots.canvas import BLUE, LABEL_LINES, RED, SIZE, SMALL, tallest, wrapped
 
 _LOWEST_NAMED = 3
 

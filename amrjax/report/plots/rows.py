@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 
 from amrjax.report.estimates import Estimates
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import BLUE, RED
-from amrjax.report.plots.lettering import LABEL_LINES, SIZE, tallest, widest, wrapped
+from amrjax.report.plots.canvas import BLUE, LABEL_LINES, RED, SIZE, tallest, widest, wrapped
 
 _MOST_ROWS = 50
 _AXES_WIDTH, _NAME_WIDTH = 4.2, 3.3  # inches

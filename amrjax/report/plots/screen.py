@@ -21,8 +21,7 @@ from amrjax.report.labels import distinct, drugs_in, group_rows, row_codes
 from amrjax.report.notes import Notes
 from amrjax.report.numbers import SHARES, correlation, numbers_in
 from amrjax.report.plots import canvas
-from amrjax.report.plots.canvas import BLUE, DARK, GREY, RED
-from amrjax.report.plots.lettering import SMALL, widest, wrapped
+from amrjax.report.plots.canvas import BLUE, DARK, GREY, RED, SMALL, widest, wrapped
 
 _MOST_PANELS, _MOST_TICKS = 12, 10
 _MOST_DRUGS, _MOST_WRITTEN = 40, 16  # beyond the second, cells are too small for numbers
@@ -42,7 +41,7 @@ _MEANINGS = {
 
 def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable], *, notes: Notes) -> Figure:
     """Plot rho below the diagonal and phi above it, for up to 40 drugs in each of up to 12 groups."""
-    _check_rows(table, by)
+    require_rows(table)
     group, names = _groups(table, by)
     if len(names) > _MOST_PANELS:
         raise InputError(
@@ -136,13 +135,9 @@ def plot_trends(
 
     ``table`` is in order of ``period``. ``alerts`` marks the rows whose period differs from the one before.
     """
-    if parameter not in _MEANINGS:
-        raise InputError(f"parameter={parameter!r} is not one of {', '.join(_MEANINGS)}.")
-    if period not in by[1:]:
-        raise InputError(f"period={period!r} is not one of the strata's columns, {list(by[1:])}.")
     dated = np.array([label_text(label) != MISSING for label in table[period].tolist()], bool)
     table, alerts = table[dated], np.asarray(alerts, bool)[dated]
-    _check_rows(table, by)
+    require_rows(table)
     others = [name for name in by if name != period]
     group, names = _groups(table, others)
     series = row_codes(table, [*others, *_PAIR])
@@ -223,14 +218,6 @@ def _trend(
         axes.axvspan(period - 0.4, period + 0.4, facecolor=_ALERT, edgecolor=RED, linewidth=0.5, zorder=0)
     axes.plot([-0.5, n - 0.5], [0, 0], color=GREY, linewidth=0.8, zorder=1)
     axes.set_xlim(-0.5, n - 0.5)
-
-
-def _check_rows(table: pd.DataFrame, by: Sequence[Hashable]) -> None:
-    """Refuse an empty table, and one in which a row would be drawn over another."""
-    require_rows(table)
-    if len(repeats := table[table.duplicated([*by, *_PAIR])]):
-        first, second = repeats[_PAIR].iloc[0]
-        raise InputError(f"{first} and {second} have several rows in a group. Name every stratum in by=.")
 
 
 def _groups(table: pd.DataFrame, by: Sequence[Hashable]) -> tuple[np.ndarray, list[str]]:
