@@ -16,7 +16,7 @@ _HOMES = {
     "save_table": "report",
     "fit_mdr": "mixture",
     "screen_mdr": "mixture",
-    "add_periods": "isolates.periods",
+    "add_periods": "isolates.strata",
     "simulate_mics": "mixture",
     "run": "batch",
     "open_run": "batch",

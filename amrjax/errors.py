@@ -73,13 +73,12 @@ class InputWarning(UserWarning):
     findings: Sequence[Finding] = ()
 
 
-def warn(findings: Sequence[Finding | str]) -> None:
+def warn(findings: Sequence[Finding]) -> None:
     """Give one warning for all ``findings``, if there are any, from the line that called amrjax."""
     if not findings:
         return
     warning = InputWarning("\n".join(map(str, findings)))
-    # A line of plain text may quote anything, so all of it counts as a cell.
-    warning.findings = [Finding("{line}", line=line) if isinstance(line, str) else line for line in findings]
+    warning.findings = findings
     package, frame, level = f"{Path(__file__).parent}{os.sep}", inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

@@ -16,9 +16,8 @@ from amrjax.batch.shards import Shard, Store, cut, unit_keys
 from amrjax.errors import Finding, Name, warn, within
 from amrjax.isolates.filters import Filter, apply_filters
 from amrjax.isolates.options import Periods
-from amrjax.isolates.periods import add_periods
 from amrjax.isolates.selection import Step
-from amrjax.isolates.strata import find_column
+from amrjax.isolates.strata import add_periods, find_column
 from amrjax.isolates.values import plain
 from amrjax.runtime.storage import file_checksum
 

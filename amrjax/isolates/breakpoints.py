@@ -13,13 +13,7 @@ from amrjax.errors import InputError, some, suggest
 from amrjax.isolates.io.files import Source, load
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import drug_code, organism_name
-from amrjax.isolates.values import (
-    dilution,
-    fold,
-    is_blank,
-    text_of,
-    understand,
-)
+from amrjax.isolates.values import dilution, fold, is_blank, text_of, understand
 from amrjax.reference import UNKNOWN_ORGANISM, taxa
 
 _HEADERS = {

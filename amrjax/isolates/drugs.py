@@ -1,4 +1,4 @@
-"""Name a drug or regimen in a canonical table, and get its results as arrays."""
+"""Name a drug in a canonical table, and get its results as arrays."""
 
 import re
 
@@ -8,13 +8,7 @@ import pandas as pd
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.io.layouts import drug_header, layout_of
 from amrjax.isolates.names import ambiguity, drug_code
-from amrjax.isolates.table import (
-    category_drugs,
-    is_usable,
-    memo_of,
-    mic_drugs,
-    why_biased,
-)
+from amrjax.isolates.table import category_drugs, is_usable, memo_of, mic_drugs, why_biased
 from amrjax.isolates.values import interval, plain
 from amrjax.reference import drug_name, suggest_drugs
 

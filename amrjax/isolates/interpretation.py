@@ -14,11 +14,7 @@ from amrjax.isolates.io.reading import read
 from amrjax.isolates.names import organism_name
 from amrjax.isolates.options import Breakpoints
 from amrjax.isolates.table import CATEGORY_DTYPE, has_categories, memo_of, mic_drugs, required
-from amrjax.isolates.values import (
-    CATEGORIES,
-    interval,
-    parse_mic,
-)
+from amrjax.isolates.values import CATEGORIES, interval, parse_mic
 
 _S, _R = CATEGORIES.index("S"), CATEGORIES.index("R")
 _Span = tuple[int, int]

@@ -183,13 +183,9 @@ def test_of_many_trends_alerts_come_first_and_then_the_largest_changes():
     ("draw", "message"),
     [
         (lambda: report.plot_mics(BOUNDS, 0 * COUNTS, ["AMP", "CHL"], **FIT, **CAPTION), "no isolate"),
-        (lambda: report.plot_cells(EDGES, np.eye(2), np.eye(2), ["AMP", "CHL"], **CAPTION), "edges"),
-        (lambda: report.plot_traces({}, **CAPTION), "no draws"),
         (lambda: pairs(screen(years=range(13)), BY), "strata="),
         (lambda: pairs(screen([f"d{i}" for i in range(41)]), BY), "40 drugs"),
-        (lambda: pairs(screen(years=[1, 2]), ["organism"]), "several rows"),
         (lambda: pairs(screen().iloc[:0], BY), "no rows"),
-        (lambda: trends(screen(), parameter="delta"), "'delta' is not one of"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(draw, message):

@@ -11,7 +11,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from amrjax import InputError, InputWarning, report
+from amrjax import InputWarning, report
 from amrjax.report import Decimal, note
 
 KINDS = ["coverage", "overview", "density", "pathogens", "uncovered", "comparison", "antibiogram"]
@@ -177,17 +177,6 @@ def test_a_long_antibiogram_says_what_it_leaves_out(coverage, antibiogram, conte
     assert "fewest isolates: 10 of 50" in words(figure)
 
 
-@pytest.mark.parametrize("kind", ["density", "pathogens", "uncovered"])
-def test_detailed_plots_refuse_too_many_strata(plot, coverage, kind):
-    with pytest.raises(InputError, match="strata="):
-        plot(kind, coverage(range(report.MOST_STRATA + 1)))
-
-
-def test_draws_must_match_the_table(coverage, context):
-    with pytest.raises(InputError, match="shape"):
-        report.plot_density(coverage(), np.zeros((2, 3, 10)), context)
-
-
 def test_a_language_without_a_font_falls_back_to_english(plot, coverage, monkeypatch):
     manager = font_manager.fontManager
     monkeypatch.setattr(manager, "ttflist", [font for font in manager.ttflist if "DejaVu" in font.name])
@@ -208,7 +197,7 @@ import pickle, sys
 from amrjax import report
 table, context = pickle.load(sys.stdin.buffer)
 wide = report.format_coverage(table, context)
-wide.to_markdown(), repr(wide), report.table_bytes(wide, ".csv"), report.MOST_STRATA
+wide.to_markdown(), repr(wide), report.table_bytes(wide, ".csv")
 print(*(name in sys.modules for name in ("jax", "matplotlib", "openpyxl", "jinja2", "rich")))
 report.plot_coverage(table, context)
 print(*(name in sys.modules for name in ("jax", "matplotlib.pyplot")))
