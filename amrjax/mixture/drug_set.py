@@ -67,11 +67,13 @@ class DrugSet:
     def from_readings(cls, *readings: Readings) -> "DrugSet":
         fewest = 2 if len(readings) == 2 else 1
         cells = CellCounts.from_readings([(reading.mics, reading.bounds) for reading in readings], fewest)
-        given, code = [reading.mics >= 0 for reading in readings], np.zeros(1, np.int16)
+        given = [reading.mics >= 0 for reading in readings]
+        code = np.zeros(1, np.int16)
         for reading in readings:
             code = 3 * code + _STATES[reading.categories]
         table = np.bincount(code[sum(given) >= fewest], minlength=3 ** len(readings))
-        drugs, tested = tuple(reading.drug for reading in readings), tuple(mask.mean() for mask in given)
+        drugs = tuple(reading.drug for reading in readings)
+        tested = tuple(mask.mean() for mask in given)
         return cls(drugs, cells, tested, table.reshape([3] * len(drugs)), mdr_classes(drugs))
 
     of = from_readings  # as benchmarks/alternatives.py still calls it

@@ -73,7 +73,8 @@ class PreparedScreen:
         fits, notes = iter(results), Notes()
         records = [_fitted(row, next(fits)) if isinstance(row, Task) else row for row in self.rows]
         rows = pd.DataFrame([record.row() for record in records], columns=table_columns(self.drugs_per_fit))
-        rows = rows.assign(reason=notes.record(rows["reason"]), note=notes.record(rows["note"]))
+        for name in ("reason", "note"):
+            rows[name] = notes.record(rows[name].tolist())
         labels = self.labels.take(np.repeat(np.arange(self.n_strata), len(rows) // self.n_strata))
         table = pd.concat([labels.reset_index(drop=True), rows], axis=1)
         by, drugs = list(self.labels), drug_columns(self.drugs_per_fit)
@@ -127,15 +128,17 @@ def _enumerate_fits(
 ) -> Iterator[Record | Task]:
     """Yield every group's ``sets`` of drugs: a record where there is nothing to sample, and else a task."""
     members = np.split(np.argsort(groups.codes, kind="stable"), np.cumsum(np.bincount(groups.codes))[:-1])
-    organisms, joint = groups.labels["organism"].tolist(), len(sets[0]) > 2
-    panels, several_species = observe(table, groups.codes) if joint else [], len(set(organisms)) > 1
+    organisms = groups.labels["organism"].tolist()
+    several_species = len(set(organisms)) > 1
+    joint = len(sets[0]) > 2
+    panels = observe(table, groups.codes) if joint else []
     needed = note("mdr_any_drug" if joint else "mdr_both_drugs")
+    drugs_of = {chosen: tuple(readings[d].drug for d in chosen) for chosen in sets}
     for index, label in enumerate(groups.texts()):
         in_group = [reading.take(members[index]) for reading in readings]
         tested = np.array([reading.mics >= 0 for reading in in_group], float)
         both = (tested @ tested.T).astype(int).tolist()
-        for chosen in sets:
-            drugs = tuple(readings[d].drug for d in chosen)
+        for chosen, drugs in drugs_of.items():
             n = int(tested.any(axis=0).sum()) if joint else both[chosen[0]][chosen[1]]
             # Most pairs of a large screen have too few isolates, and are not worth counting.
             if n < FEWEST_ISOLATES:

@@ -1,7 +1,7 @@
 """What the data can support: judged from the readings before sampling, and from the posterior after."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +63,7 @@ class Support:
         return Verdict(self.status, tuple(reasons))
 
 
+@cache  # most rows of a large screen say this
 def too_few(n: int, drugs: str | Note) -> Verdict:
     return Verdict("too_few", (note("mdr_too_few", n=n, drugs=drugs, needed=FEWEST_ISOLATES),))
 

@@ -14,12 +14,8 @@ import pandas as pd
 from amrjax.mixture.cells import CellCounts, Cells
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.estimands import pair_sites, reported, row_draws, with_multidrug
-from amrjax.mixture.inference.diagnostics import (
-    PredictiveCheck,
-    convergence_fault,
-    predictive_check,
-    summarise,
-)
+from amrjax.mixture.inference import diagnostics
+from amrjax.mixture.inference.diagnostics import PredictiveCheck
 from amrjax.mixture.inference.sampling import SamplerSettings, sample
 from amrjax.mixture.inference.starts import find_modes
 from amrjax.mixture.inference.target import Runner, Target
@@ -162,18 +158,20 @@ def fit_drugs(
     settings = SamplerSettings(options.chains, options.warmup, options.draws)
     for key in label_keys(options.seed, [(*label, *data.drugs, str(i)) for i in range(_ATTEMPTS)]):
         draws = sample(target, modes, settings, key, progress)
-        sites, divergences = with_multidrug(draws.sites, data), int(draws.diverging.sum())
-        summary, support = summarise(row_draws(sites, data)), find_support(data, sites)
+        sites = with_multidrug(draws.sites, data)
+        summary = diagnostics.summarise(row_draws(sites, data))
+        support = find_support(data, sites)
         shown = reported(support, summary, data)
-        if (fault := convergence_fault(summary[shown], draws.diverging)) is None:
+        if (fault := diagnostics.convergence_fault(summary[shown], draws.diverging)) is None:
             break
         settings = settings.for_retry()
+    divergences = int(draws.diverging.sum())
     if fault is not None:
         summary.loc[:, "mean":"upper"] = np.nan
         return Fit(summary, divergences, Verdict("not_converged", (fault,)), data, sites, {})
     summary.loc[~shown, "mean":"upper"] = np.nan
     checks = {
-        index: predictive_check(margin, pair_sites(sites, data, pair), key)
+        index: diagnostics.predictive_check(margin, pair_sites(sites, data, pair), key)
         for index, pair in enumerate(data.pairs)
         if (margin := data.cells.among(pair)).n >= FEWEST_ISOLATES
     }
@@ -181,9 +179,10 @@ def fit_drugs(
 
 
 def _target(data: DrugSet, priors: str | Priors, runner: Runner) -> Target:
-    cells, custom = padded(data.cells, runner.device.platform), isinstance(priors, Priors)
+    cells = padded(data.cells, runner.device.platform)
     if priors == "paper":
         return Target(with_paper_priors, (cells,), runner, fusable=not data.joint)
+    custom = isinstance(priors, Priors)
     arguments = cells, anchors(data.cells), priors if custom else Priors()
     fusable = not custom and (runner.float64 or not data.joint)
     return Target(with_default_priors, arguments, runner, fusable=fusable)

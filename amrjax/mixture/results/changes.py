@@ -98,8 +98,10 @@ def _share_above(data: DrugSet, boundary: np.ndarray) -> np.ndarray | None:
     if cells.n < FEWEST_ISOLATES or (data.joint and len(set(data.drug_classes)) < FEWEST_CLASSES):
         return None
     latent = (cells.midpoints() > boundary) @ 2 ** np.arange(len(boundary))[::-1]
-    counted = classes_resisted(data.drug_classes)[latent] >= FEWEST_CLASSES if data.joint else latent == 0b11
-    above = cells.counts @ counted
+    if data.joint:
+        above = cells.counts @ (classes_resisted(data.drug_classes)[latent] >= FEWEST_CLASSES)
+    else:
+        above = cells.counts @ (latent == 0b11)
     return betaincinv(above + 0.5, cells.n - above + 0.5, _LEVELS)
 
 

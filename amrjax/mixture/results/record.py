@@ -48,8 +48,9 @@ class Record(NamedTuple):
         if self.data is not None and not self.data.joint:
             return self.pair_rows()[0]
         row = _drugs(self.drugs) | {"n": self.n} | self._diagnostics()
-        if self.data is not None:
-            row |= {"resistant": self.data.multidrug, "resistant_in_panel": self.data.panel.share}
+        if self.data is None:
+            return row
+        row |= {"resistant": self.data.multidrug, "resistant_in_panel": self.data.panel.share}
         return row | self._estimates({name: name for name in OF_ALL})
 
     def pair_rows(self) -> list[Row]:
@@ -84,7 +85,7 @@ class Record(NamedTuple):
 
 
 def _drugs(drugs: Sequence[str]) -> Row:
-    return dict(zip(drug_columns(len(drugs)), drugs, strict=True))
+    return {f"drug_{d + 1}": drug for d, drug in enumerate(drugs)}
 
 
 def slimmed(fit: Fit) -> Fit:
