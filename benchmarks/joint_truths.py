@@ -41,14 +41,14 @@ class Truth:
     def figures(self) -> pd.Series:
         """Return the true value of each rho, phi and ``mdr``, named as in a summary."""
         spread = np.cov(self.upper.T, aweights=self.weights, ddof=0)
-        found = {"mdr": self.weights @ (self.upper.sum(axis=1) >= 3)}
+        values = {"mdr": self.weights @ (self.upper.sum(axis=1) >= 3)}
         for a, b in combinations(range(len(self.mu)), 2):
             pair = f"[{DRUGS[a]},{DRUGS[b]}]"
-            found |= {
+            values |= {
                 f"rho{pair}": self.rho[a, b],
                 f"phi{pair}": spread[a, b] / np.sqrt(spread[a, a] * spread[b, b]),
             }
-        return pd.Series(found)
+        return pd.Series(values)
 
     def slow_chance(self, bounds: np.ndarray, within: float) -> float:
         """Return a cell's probability by SciPy's lattice rule, to an absolute error ``within``."""

@@ -33,9 +33,9 @@ def sites(count: int) -> pd.DataFrame:
 
 
 def _fitted(
-    table: pd.DataFrame, drugs: list[str], truth: pd.Series | None, quick: bool, device: str, **effort: Any
+    table: pd.DataFrame, drugs: list[str], truth: pd.Series | None, quick: bool, device: str, **lengths: Any
 ) -> Figures:
-    call = partial(amrjax.fit_mdr, table, drugs, device=device, progress=False, **effort)
+    call = partial(amrjax.fit_mdr, table, drugs, device=device, progress=False, **lengths)
     fit, figures = warm(call, quick, device)
     figures |= {"status": fit.status, "cells": len(fit._data.cells.counts)}
     if (reported := fit.summary.dropna(subset="mean")).empty:
@@ -78,11 +78,11 @@ def screens(quick: bool, device: str) -> list[Case]:
 
 def _joint(drugs: int, quick: bool, device: str) -> Case:
     truth, n = random_truth(drugs, "linked", 0), 200 if quick else 2000
-    effort = _QUICK if quick else {} if drugs == 3 else _MORE_DRUGS
+    lengths = _QUICK if quick else {} if drugs == 3 else _MORE_DRUGS
 
     def measure() -> Figures:
         table = truth.isolates(n, 0)
-        figures = _fitted(table, truth.drugs, truth.figures(), quick, device, **effort)
+        figures = _fitted(table, truth.drugs, truth.figures(), quick, device, **lengths)
         if drugs == 3 and "ess" in figures:
             two = _fitted(table, truth.drugs[:2], None, quick, device)
             figures["over_pair"] = figures["seconds_to_enough"] / two["seconds"]

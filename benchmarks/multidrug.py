@@ -61,8 +61,8 @@ def cell_errors(drugs: int, seed: int, count: int) -> np.ndarray:
     ours = log_chances(truth, Boxes.of(cells))[:count]
     slow = np.array(
         [
-            truth.slow_chance(bounds, max(1e-3 * np.exp(own), 1e-11))
-            for bounds, own in zip(cells.bounds, ours, strict=True)
+            truth.slow_chance(bounds, max(1e-3 * np.exp(log_p), 1e-11))
+            for bounds, log_p in zip(cells.bounds, ours, strict=True)
         ]
     )
     return ours[slow > 1e-8] - np.log(slow[slow > 1e-8])
@@ -129,16 +129,16 @@ def with_few_data(drugs: int, sets: int, device: str | None) -> dict[str, float]
     }
 
 
-def o157(device: str | None, effort: dict[str, int]) -> dict[str, Any]:
+def o157(device: str | None, lengths: dict[str, int]) -> dict[str, Any]:
     if (file := reference_file("data/narms/ecoli_o157.csv")) is None:
         return {}
     with warnings.catch_warnings(action="ignore", category=amrjax.InputWarning):
         table = amrjax.read(file)
-    joint, apart = amrjax.fit_mdr(table, ["AMP", "CHL", "GEN"], **effort, device=device), {}
+    joint, apart = amrjax.fit_mdr(table, ["AMP", "CHL", "GEN"], **lengths, device=device), {}
     for pair in combinations(joint.drugs, 2):
-        for name, own in amrjax.fit_mdr(table, pair, device=device).summary.iloc[:3].iterrows():
+        for name, alone in amrjax.fit_mdr(table, pair, device=device).summary.iloc[:3].iterrows():
             row = f"{name}[{','.join(pair)}]"
-            apart[row] = (joint.summary.at[row, "mean"] - own["mean"]) / own["sd"]
+            apart[row] = (joint.summary.at[row, "mean"] - alone["mean"]) / alone["sd"]
     return {
         "status": joint.status,
         "mdr": joint.summary.loc["mdr"].to_dict(),

@@ -36,8 +36,8 @@ def _resistant(table: pd.DataFrame, first: str, second: str, cutoffs: dict[str, 
 
 def real_panels(device: str | None) -> dict[str, Any]:
     codes = pd.read_csv(reference_file("data/narms/drug_codes_and_cutoffs.csv")).dropna(subset="resistant")
-    found = (amrjax.reference.find_drug(code, system="narms") for code in codes["abb"])
-    cutoffs = {drug.code: value for drug, value in zip(found, codes["resistant"], strict=True) if drug}
+    known = (amrjax.reference.find_drug(code, system="narms") for code in codes["abb"])
+    cutoffs = {drug.code: value for drug, value in zip(known, codes["resistant"], strict=True) if drug}
     figures = {}
     for name, aliases in FILES.items():
         with warnings.catch_warnings(action="ignore", category=amrjax.InputWarning):
@@ -86,8 +86,8 @@ def real_alerts(shuffles: int, device: str | None) -> dict[str, Any]:
         screen = amrjax.screen_mdr(
             table.assign(period=periods), NARMS_DRUGS, by="period", seed=seed, device=device
         )
-        found = screen.changes().query("alert")
-        return (found["drug_1"] + " " + found["drug_2"] + " " + found["parameter"]).tolist()
+        raised = screen.changes().query("alert")
+        return (raised["drug_1"] + " " + raised["drug_2"] + " " + raised["parameter"]).tolist()
 
     shuffled = [
         alerts(np.random.default_rng(seed).permutation(table["period"]), seed) for seed in range(shuffles)
@@ -107,8 +107,8 @@ def simulated_alerts(sets: int, device: str | None) -> dict[str, Any]:
         raised = []
         for seed in range(sets):
             periods = [
-                amrjax.simulate_mics(1000, **each, seed=2 * seed + i).assign(period=i)
-                for i, each in enumerate((quiet, after))
+                amrjax.simulate_mics(1000, **truth, seed=2 * seed + i).assign(period=i)
+                for i, truth in enumerate((quiet, after))
             ]
             raised += (
                 amrjax.screen_mdr(pd.concat(periods), by="period", device=device)

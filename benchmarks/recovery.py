@@ -36,12 +36,12 @@ def table_3(sets: int, device: str | None) -> dict[str, Any]:
         tables = [
             amrjax.simulate_mics(**truth, resistant_from=32, seed=1000 * int(name) + i) for i in range(sets)
         ]
-        found = _screen(tables, priors="paper", device=device).table
-        row = {"truth": truth, "paper": PAPER.get(name), "ok": int((found["status"] == "ok").sum())}
+        rows = _screen(tables, priors="paper", device=device).table
+        row = {"truth": truth, "paper": PAPER.get(name), "ok": int((rows["status"] == "ok").sum())}
         for parameter, value in truth.items():
-            row[parameter], row[f"se_{parameter}"] = found[parameter].mean(), found[parameter].sem()
-            row[f"rmse_{parameter}"] = np.sqrt(((found[parameter] - value) ** 2).mean())
-            row[f"spearman_{parameter}"] = found[f"spearman_{parameter}"].mean()
+            row[parameter], row[f"se_{parameter}"] = rows[parameter].mean(), rows[parameter].sem()
+            row[f"rmse_{parameter}"] = np.sqrt(((rows[parameter] - value) ** 2).mean())
+            row[f"spearman_{parameter}"] = rows[f"spearman_{parameter}"].mean()
         figures[name] = row
     return figures
 
@@ -71,7 +71,7 @@ def calibration(sets: int, device: str | None) -> dict[str, Any]:
         # Leaving out a data set on its readings alone does not disturb the ranks.
         for name, value in truth.items() if fit.summary["ess"].notna().any() else ():
             ranks[name].append(int((fit.posterior[name].to_numpy().ravel()[::16][:99] < value).sum()))
-    bins = {name: np.bincount(np.array(each) // 10, minlength=10) for name, each in ranks.items()}
+    bins = {name: np.bincount(np.array(drawn) // 10, minlength=10) for name, drawn in ranks.items()}
     return {
         name: {"deciles": counts.tolist(), "p_uniform": chisquare(counts).pvalue}
         for name, counts in bins.items()
@@ -92,11 +92,11 @@ def false_components(sets: int, device: str | None) -> dict[str, Any]:
         )
         for seed, centre in enumerate(rng.uniform(-1, 4, sets))
     ]
-    found = _screen(tables, device=device).table
+    rows = _screen(tables, device=device).table
     return {
         "sets": sets,
-        "report_phi": int(found["phi"].notna().sum()),
-        "status": found["status"].value_counts().to_dict(),
+        "report_phi": int(rows["phi"].notna().sum()),
+        "status": rows["status"].value_counts().to_dict(),
     }
 
 

@@ -63,9 +63,9 @@ def sample(name: str, cells: CellCounts, *, warmup: int, draws: int, seed: int) 
         for column in fit.column_names
         if column.split("[")[0] in ("mu", "sigma", "rho", "p", "phi", "joint_upper")
     ]
-    found = fit.draws()
+    sampled = fit.draws()
     return efficiency(
-        summarise({column: found[..., fit.column_names.index(column)].T for column in names}), seconds
+        summarise({column: sampled[..., fit.column_names.index(column)].T for column in names}), seconds
     )
 
 
