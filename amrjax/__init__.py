@@ -3,32 +3,21 @@
 from amrjax.errors import InputError, InputWarning
 from amrjax.lazy import exports
 
-_HOMES = {
-    "read": "isolates",
-    "interpret": "isolates",
-    "first_isolates": "isolates",
-    "top_organisms": "isolates",
-    "drop_contaminants": "isolates",
-    "check": "isolates",
-    "wisca": "coverage",
-    "wisca_from_counts": "coverage",
-    "antibiogram": "coverage",
-    "save_table": "report",
-    "fit_mdr": "mixture",
-    "screen_mdr": "mixture",
-    "add_periods": "isolates.strata",
-    "simulate_mics": "mixture",
-    "run": "batch",
-    "open_run": "batch",
-    "keep_compiled_programs": "runtime.devices",
-    "example_isolates": "datasets",
-    "example_mics": "datasets",
+_NAMES = {
+    "isolates": ["read", "check", "interpret", "first_isolates", "top_organisms", "drop_contaminants"],
+    "isolates.strata": ["add_periods"],
+    "coverage": ["wisca", "wisca_from_counts", "antibiogram"],
+    "mixture": ["fit_mdr", "screen_mdr", "simulate_mics"],
+    "batch": ["run", "open_run"],
+    "report": ["save_table"],
+    "runtime.devices": ["keep_compiled_programs"],
+    "datasets": ["example_isolates", "example_mics"],
+    "reference": [],
 }
-_PACKAGES = ("batch", "coverage", "datasets", "isolates", "mixture", "reference", "report")
-
+_PACKAGES = [module for module in _NAMES if "." not in module]
+_FUNCTIONS, __getattr__ = exports(__name__, _NAMES)
 __all__ = ["InputError", "InputWarning"]
-__all__ += _HOMES
-__getattr__ = exports(__name__, _HOMES | dict.fromkeys(_PACKAGES, ""))
+__all__ += _FUNCTIONS
 
 
 def __dir__() -> list[str]:

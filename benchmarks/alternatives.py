@@ -27,7 +27,7 @@ def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
 
     figures: dict[str, Any] = {"data": file.name if file else "simulated", "first_call_seconds": seconds(fit)}
     baseline = partial(
-        stan.sample, cells=DrugSet.of(*readings_of(table, DRUGS)).cells, warmup=500, draws=1000
+        stan.sample, cells=DrugSet.from_readings(*readings_of(table, DRUGS)).cells, warmup=500, draws=1000
     )
     runs: dict[str, list[dict[str, float]]] = {"amrjax": [], "marginalised": [], "latent": []}
     for seed in range(1, 2 if quick else 4):

@@ -13,10 +13,9 @@ from scipy.special import softmax
 
 import amrjax
 from amrjax.mixture import Fit
-from amrjax.mixture.cells import CellCounts
+from amrjax.mixture.cells import Boxes, CellCounts, in_blocks
 from amrjax.mixture.estimands import row_draws
-from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.joint.likelihood import cell_log_probs
+from amrjax.mixture.likelihood.multivariate import cell_log_probs
 from benchmarks.joint_truths import Truth, random_truth
 from benchmarks.reference import reference_file
 
@@ -58,7 +57,7 @@ def hard_cells(drugs: int, seed: int, count: int) -> tuple[Truth, CellCounts]:
 def cell_errors(drugs: int, seed: int, count: int) -> np.ndarray:
     """Return the error in the log-probability of each cell that is likelier than 1e-8."""
     truth, cells = hard_cells(drugs, seed, count)
-    ours = log_chances(truth, Boxes.of(cells))[:count]
+    ours = log_chances(truth, in_blocks(cells))[:count]
     slow = np.array(
         [
             truth.slow_chance(bounds, max(1e-3 * np.exp(log_p), 1e-11))
@@ -80,7 +79,7 @@ def finer_rule(fit: Fit, draws: int) -> float:
     cells = fit._data.cells
     every = max(1, fit.posterior["mdr"].size // draws)
     flat = {name: x.reshape(-1, *x.shape[2:])[::every] for name, x in fit._sites.items()}
-    rules, changes = (Boxes.of(cells), Boxes.of(cells, finer=3)), []
+    rules, changes = (in_blocks(cells), in_blocks(cells, finer=3)), []
     for weights, mu, sigma, pairs in zip(
         *(flat[name] for name in ("weights", "mu", "sigma", "rho")), strict=True
     ):

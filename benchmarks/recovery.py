@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 
 import amrjax
 from amrjax.mixture import Priors, Separated
-from amrjax.mixture.model.distributions import ClassWeights, upper_shares
+from amrjax.mixture.model.priors import ClassWeights, upper_shares
 from benchmarks.reference import reference_file
 
 # The paper does not give scenario 2's parameters. Ours is scenario 1 with weaker correlations.

@@ -2,13 +2,10 @@
 
 from amrjax.lazy import exports
 
-_HOMES = {
-    "run": "running",
-    "Preview": "planning",
-    "open_run": "stored",
-    "Run": "stored",
-    "IncompleteRun": "stored",
-    "OutputError": "folder",
+_NAMES = {
+    "running": ["run"],
+    "planning": ["Preview"],
+    "stored": ["open_run", "Run", "IncompleteRun"],
+    "folder": ["OutputError"],
 }
-__all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+__all__, __getattr__ = exports(__name__, _NAMES)

@@ -93,7 +93,7 @@ class CountsKeys(WiscaKeys):
     counts: Text
 
 
-class Wisca(Analysis):
+class WiscaAnalysis(Analysis):
     kind = "wisca"
 
     def __init__(self, table: dict[str, Any], base: Path, seed: int) -> None:
@@ -140,7 +140,7 @@ class Wisca(Analysis):
         return Work(prepared.n_strata, [prepared.units, *(pair.units for pair in pairs)], assemble)
 
 
-class Antibiogram(Analysis):
+class AntibiogramAnalysis(Analysis):
     kind = "antibiogram"
 
     def __init__(self, table: dict[str, Any], base: Path, seed: int) -> None:
@@ -150,8 +150,8 @@ class Antibiogram(Analysis):
         prepared = classical.prepare(isolates, self.options)
 
         def assemble() -> Outputs:
-            result = prepared.assemble()
-            return {"": result.table}, partial(report.antibiogram_section, result.table, result._context)
+            table = prepared.assemble().table
+            return {"": table}, partial(report.antibiogram_section, table, prepared.context)
 
         return Work(prepared.n_strata, [], assemble)
 
@@ -160,7 +160,7 @@ class MdrKeys(AnalysisKeys):
     changes: Any = None
 
 
-class Mdr(Analysis):
+class MdrAnalysis(Analysis):
     kind = "mdr"
 
     def __init__(self, table: dict[str, Any], base: Path, seed: int) -> None:
@@ -192,16 +192,14 @@ class Mdr(Analysis):
             if self.keys.joint:
                 tables |= {"pairs": screen.pairs, "patterns": screen.patterns}
             if self.keys.changes:
-                tables["changes"] = screen.changes(self.keys.changes, **vars(options)).reset_index(drop=True)
-            return tables, partial(
-                report.screen_section, screen.table, screen.pairs, tables.get("changes"), options.fdr
-            )
+                tables["changes"] = screen.changes(self.keys.changes, **vars(options))
+            return tables, partial(report.screen_section, tables, list(prepared.labels), options.fdr)
 
         return Work(prepared.n_strata, [prepared.units], assemble)
 
 
 KINDS: dict[str, Callable[[dict[str, Any], Path, int], Analysis]] = {
-    "wisca": Wisca,
-    "antibiogram": Antibiogram,
-    "mdr": Mdr,
+    "wisca": WiscaAnalysis,
+    "antibiogram": AntibiogramAnalysis,
+    "mdr": MdrAnalysis,
 }

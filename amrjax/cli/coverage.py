@@ -6,7 +6,16 @@ from typing import Annotated, Any
 from typer import Option
 
 import amrjax
-from amrjax.cli.inputs import Output, Plot, Source, Stratum, check_outputs, deliver, only_with, pop_options
+from amrjax.cli.inputs import (
+    Isolates,
+    Output,
+    PlotFile,
+    Stratum,
+    check_outputs,
+    deliver,
+    only_with,
+    pop_options,
+)
 from amrjax.coverage.options import PLOTS, ComparisonOptions, PosteriorOptions, WiscaOptions
 from amrjax.errors import InputError
 from amrjax.options import choice
@@ -16,18 +25,18 @@ Regimens = Annotated[
     Option("--regimen", "-r", help='A drug, or a combination such as "AMC + CIP". Repeatable.'),
 ]
 Wide = Annotated[bool, Option("--format", help="Give the wide table for a guideline.")]
-Language = Annotated[
+LanguageName = Annotated[
     str | None, Option(help="The language of the wide table and the plot. Implies --format.")
 ]
 
 
 def wisca(
-    source: Source,
+    source: Isolates,
     regimens: Regimens = None,
     output: Output = None,
     wide: Wide = False,
-    language: Language = None,
-    plot: Plot = None,
+    language: LanguageName = None,
+    plot: PlotFile = None,
     plot_kind: Annotated[
         str, Option(help="coverage, overview, density, pathogens or uncovered.")
     ] = "coverage",
@@ -62,7 +71,7 @@ def wisca(
             for option in WiscaOptions.declared()
             if options.get(option.name, option.default) != option.default
         ]
-        if regimens or changed or source != Source(source.file):
+        if regimens or changed or source != Isolates(source.file):
             raise InputError("--counts takes no --regimen, and no option that reads or chooses isolates.")
         cover = amrjax.wisca_from_counts(source.file, **for_counts)
 
@@ -83,12 +92,12 @@ def wisca(
 
 
 def antibiogram(
-    source: Source,
+    source: Isolates,
     regimens: Regimens = None,
     output: Output = None,
     wide: Wide = False,
-    language: Language = None,
-    plot: Plot = None,
+    language: LanguageName = None,
+    plot: PlotFile = None,
     **options: Any,
 ) -> None:
     """Tabulate susceptibility by organism."""

@@ -21,7 +21,7 @@ from amrjax.options import Options, refuse_idle
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Save the table: .csv, .tsv, .parquet, .xlsx, .md or .html.")
 ]
-Plot = Annotated[Path | None, Option(help="Save a plot: .png, .svg or .pdf.")]
+PlotFile = Annotated[Path | None, Option(help="Save a plot: .png, .svg or .pdf.")]
 DayFirst = Annotated[bool | None, Option("--dayfirst/--monthfirst", help="The order of 03/04/2024.")]
 Stratum = Annotated[list[str] | None, Option(metavar="LABEL", help="Plot this stratum. Repeatable.")]
 
@@ -57,7 +57,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Source(File):
+class Isolates(File):
     """A file, and which of its isolates to keep."""
 
     breakpoints: Annotated[Path | None, Option(help="Turn MICs into S/I/R with this table.")] = None

@@ -8,18 +8,18 @@ import typer
 from typer import Argument, Option
 
 import amrjax
-from amrjax.cli.inputs import Output, Plot, Source, Stratum, check_outputs, deliver, pop_options
+from amrjax.cli.inputs import Isolates, Output, PlotFile, Stratum, check_outputs, deliver, pop_options
 from amrjax.errors import InputError
 from amrjax.mixture.options import FIT_PLOTS, SCREEN_PLOTS, ChangeOptions, FitOptions
 from amrjax.options import choice
 
 
 def mdr(
-    source: Source,
+    source: Isolates,
     drugs: Annotated[list[str], Argument(help="Two to five drugs with MICs.")],
     by: Annotated[list[str] | None, Option(help="Fit each stratum of this column. Repeatable.")] = None,
     output: Output = None,
-    plot: Plot = None,
+    plot: PlotFile = None,
     plot_kind: Annotated[
         str | None, Option(help="mics, cells, traces or patterns. With --by, the plot is a heatmap.")
     ] = None,
@@ -39,7 +39,7 @@ def mdr(
 
 
 def screen(
-    source: Source,
+    source: Isolates,
     drugs: Annotated[list[str] | None, Argument(help="By default, every drug with MICs.")] = None,
     periods: Annotated[
         str | None, Option(metavar="COLUMN", help="Cut periods from these dates or years, and find changes.")
@@ -50,7 +50,7 @@ def screen(
     ] = None,
     output: Output = None,
     changes: Annotated[Path | None, Option(help="Save the table of changes between periods.")] = None,
-    plot: Plot = None,
+    plot: PlotFile = None,
     plot_kind: Annotated[str, Option(help="pairs, or trends with --periods.")] = "pairs",
     parameter: Annotated[str | None, Option(help="What trends shows: rho, phi, joint_upper or mdr.")] = None,
     stratum: Stratum = None,

@@ -2,18 +2,13 @@
 
 from amrjax.lazy import exports
 
-_HOMES = {
-    "wisca": "analysis",
-    "wisca_from_counts": "analysis",
-    "model_arguments": "analysis",
-    "Coverage": "result",
-    "antibiogram": "classical",
-    "Antibiogram": "classical",
-    "conjugate_model": "models",
-    "pooled_model": "models",
-    "wisca_model": "simulate.kernels",
-    "FastBeta": "simulate.beta",
-    "FastGamma": "simulate.beta",
+_NAMES = {
+    "analysis": ["wisca", "wisca_from_counts", "model_arguments"],
+    "result": ["Coverage"],
+    "comparison": [],
+    "classical": ["antibiogram", "Antibiogram"],
+    "models": ["conjugate_model", "pooled_model"],
+    "simulate.kernels": ["wisca_model"],
+    "simulate.beta": ["FastBeta", "FastGamma"],
 }
-__all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES | {"comparison": ""})
+__all__, __getattr__ = exports(__name__, _NAMES)

@@ -11,7 +11,7 @@ from amrjax import report
 from amrjax.coverage.counts.counting import Counts, OutcomeCounts, count_isolates
 from amrjax.coverage.notes import NOTABLE, CellNotes, cascade_notes, context_of
 from amrjax.coverage.options import AntibiogramOptions
-from amrjax.coverage.posterior.base import WITHHELD
+from amrjax.coverage.posterior.base import MOST_UNKNOWN
 from amrjax.coverage.simulate.simulation import interval_ends
 from amrjax.options import takes
 from amrjax.report import Page, Printable, Printed, note
@@ -81,6 +81,7 @@ class PreparedAntibiogram:
 
     options: AntibiogramOptions
     counts: Counts
+    context: report.Context
 
     @property
     def n_strata(self) -> int:
@@ -94,13 +95,13 @@ class PreparedAntibiogram:
 
         covered, failed = outcomes.covered.clip(0), outcomes.failed.clip(0)
         enough = (outcomes.n_tested >= max(options.minimum, 1)) & (covered + failed > 0)
-        withheld = enough & (outcomes.no_result > WITHHELD * n)
+        withheld = enough & (outcomes.no_result > MOST_UNKNOWN * n)
         shown = enough & ~withheld
         susceptible, lower, upper = figures = np.full((3, len(n)), np.nan)
         figures[:, shown] = _clopper_pearson(covered[shown], failed[shown], options)
 
         # Rows without enough tested have no estimate to warn of.
-        notes, context = CellNotes(len(n)), context_of(counts, options, minimum=options.minimum)
+        notes = CellNotes(len(n))
         notes.add(withheld, note("note_withheld"))
         notes.add(outcomes.expected_resistant, note("note_expected_resistance"))
         notes.add(enough & (outcomes.undetermined >= NOTABLE * n), note("note_partly_unknown"))
@@ -117,13 +118,14 @@ class PreparedAntibiogram:
             "n": n,
             "n_tested": outcomes.n_tested.astype(np.int64),
             "n_susceptible": outcomes.n_covered.astype(np.int64),
-            "note": notes.column(context),
+            "note": notes.column(self.context),
         }
-        return Antibiogram(counts.strata.beside(pathogens.stratum[pathogen], columns), context)
+        return Antibiogram(counts.strata.beside(pathogens.stratum[pathogen], columns), self.context)
 
 
 def prepare(isolates: Any, options: AntibiogramOptions) -> PreparedAntibiogram:
-    return PreparedAntibiogram(options, count_isolates(isolates, options, _RESERVED, None).without_isolates())
+    counts = count_isolates(isolates, options, _RESERVED, None).without_isolates()
+    return PreparedAntibiogram(options, counts, context_of(counts, options, minimum=options.minimum))
 
 
 def _clopper_pearson(

@@ -23,7 +23,7 @@ from amrjax.coverage.simulate.blocks import Blocks
 from amrjax.coverage.simulate.kernels import difference_model
 from amrjax.coverage.simulate.simulation import Simulation, interval_ends, summarise
 from amrjax.errors import InputError
-from amrjax.isolates.regimens import regimen_agents
+from amrjax.isolates.drugs import regimen_agents
 from amrjax.report import Printed, note
 from amrjax.runtime.chunks import run_all
 

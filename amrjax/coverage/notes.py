@@ -10,7 +10,7 @@ from amrjax.coverage.counts.counting import Counts
 from amrjax.coverage.counts.pathogens import Pathogens
 from amrjax.coverage.options import CountingOptions
 from amrjax.coverage.posterior.base import Posterior
-from amrjax.report import Context, Decimal, Drug, Note, note
+from amrjax.report import Context, Decimal, DrugCode, Note, note
 
 NOTABLE = 0.1  # from this share of the isolates, missing results are pointed out
 _NEGLIGIBLE = 0.005
@@ -85,7 +85,10 @@ def coverage_notes(posterior: Posterior, drugs: tuple[str, ...]) -> CellNotes:
 
 
 def cascade_notes(pairs: np.ndarray, drugs: tuple[str, ...]) -> list[Note]:
-    return [note("note_selective", agent=Drug(drugs[a]), trigger=Drug(drugs[b])) for a, b in pairs.tolist()]
+    return [
+        note("note_selective", agent=DrugCode(drugs[a]), trigger=DrugCode(drugs[b]))
+        for a, b in pairs.tolist()
+    ]
 
 
 def _names(pathogens: Pathogens, counts: np.ndarray) -> list[str | Note]:

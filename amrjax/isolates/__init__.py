@@ -8,21 +8,13 @@ if TYPE_CHECKING:
     from amrjax.isolates.drugs import category_codes, mic_intervals  # noqa: F401
 
 # Loaded on first use, so that the command line can read `options` without pandas.
-_HOMES = {
-    "read": "io.reading",
-    "check": "io.reading",
-    "CheckReport": "io.findings",
-    "interpret": "interpretation",
-    "first_isolates": "selection",
-    "drop_contaminants": "selection",
-    "top_organisms": "selection",
-    "category_drugs": "table",
-    "mic_drugs": "table",
-    "resolve_drug": "drugs",
-    "category_codes": "drugs",
-    "mic_intervals": "drugs",
-    "resolve_regimen": "regimens",
-    "CATEGORIES": "values",
+_NAMES = {
+    "io.reading": ["read", "check"],
+    "io.findings": ["CheckReport"],
+    "interpretation": ["interpret"],
+    "selection": ["first_isolates", "drop_contaminants", "top_organisms"],
+    "table": ["category_drugs", "mic_drugs"],
+    "drugs": ["resolve_drug", "resolve_regimen", "category_codes", "mic_intervals"],
+    "values": ["CATEGORIES"],
 }
-__all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+__all__, __getattr__ = exports(__name__, _NAMES)

@@ -2,18 +2,13 @@
 
 from amrjax.lazy import exports
 
-_HOMES = {
-    "fit_mdr": "fitting",
-    "model_arguments": "fitting",
-    "screen_mdr": "screening",
-    "simulate_mics": "simulation",
-    "Fit": "results.fit",
-    "Screen": "results.screen",
-    "mdr_model": "model.program",
-    "Priors": "model.priors",
-    "Ordered": "model.distributions",
-    "Separated": "model.distributions",
+_NAMES = {
+    "fitting": ["fit_mdr", "model_arguments"],
+    "screening": ["screen_mdr"],
+    "simulation": ["simulate_mics"],
+    "results.fit": ["Fit"],
+    "results.screen": ["Screen"],
+    "model.program": ["mdr_model"],
+    "model.priors": ["Priors", "Ordered", "Separated"],
 }
-
-__all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+__all__, __getattr__ = exports(__name__, _NAMES)

@@ -1,4 +1,4 @@
-"""Isolates reduced to counts of distinct readings, so that the cost does not grow with them."""
+"""Isolates as counts of distinct readings, so that cost does not grow with them, padded to a few sizes."""
 
 from collections.abc import Sequence
 from math import prod
@@ -118,8 +118,38 @@ class CellCounts(NamedTuple):
         counts = np.pad(self.counts, (0, size - cells)).astype(float)
         return Cells(counts, pad(self.bounds, size), pad(corners, size).T, signs, self.reference())
 
-    def laid_out(self) -> Cells:  # as the likelihoods' tests still call it
-        return self.padded()
+
+_SIZES = (8192, 65536)  # padding costs no time, so two sizes serve
+_SETS, _POINTS = 256, 256
 
 
-Counts = CellCounts  # as joint/ still calls it
+class Boxes(NamedTuple):
+    """`CellCounts` in blocks that are worked on together, padded with counts of zero, and the rule to use."""
+
+    counts: Any  # [blocks, cells]
+    log_shares: Any  # of the isolates: probabilities are measured from them, for float32's sake
+    bounds: Any  # [blocks, 2, drugs, cells]
+    reference: Any  # see `CellCounts.reference`
+    points: Any  # [sets, drugs - 1, points], in the unit cube
+    slack: Any  # a factor on every tolerance
+
+
+def in_blocks(cells: CellCounts, *, width: int = 64, finer: int = 0) -> Boxes:
+    """Lay out ``cells``. Each step ``finer`` doubles the points, and divides tolerances by three."""
+    from scipy.stats import qmc  # slow to import, and pairs never need it
+
+    count, drugs = cells.bounds.shape[:2]
+    if count > _SIZES[-1]:
+        raise InputError(f"The readings form {count:,} distinct cells; the limit is {_SIZES[-1]:,}.")
+    size = next(size for size in _SIZES if size >= count)
+    counts = np.pad(cells.counts, (0, size - count)).reshape(-1, width).astype(float)
+    bounds = pad(cells.bounds, size).reshape(-1, width, drugs, 2).transpose(0, 3, 2, 1)
+    sobol = qmc.Sobol(drugs - 1, seed=0).random(_SETS * _POINTS << finer)
+    points = sobol.reshape(_SETS, -1, drugs - 1).swapaxes(1, 2)
+    log_shares = np.log(counts.clip(1) / counts.sum())
+    return Boxes(counts, log_shares, bounds, cells.reference(), points, 3.0**-finer)
+
+
+def for_likelihood(cells: CellCounts, platform: str) -> Cells | Boxes:
+    # A CPU wants blocks that stay in its cache, and an accelerator few steps.
+    return cells.padded() if cells.drugs == 2 else in_blocks(cells, width=64 if platform == "cpu" else 2048)

@@ -1,4 +1,4 @@
-"""A few drugs' results in one group of isolatesd to counts."""
+"""A few drugs' results in one group of isolates, reduced to counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,8 +75,6 @@ class DrugSet:
         drugs = tuple(reading.drug for reading in readings)
         tested = tuple(mask.mean() for mask in given)
         return cls(drugs, cells, tested, table.reshape([3] * len(drugs)), mdr_classes(drugs))
-
-    of = from_readings  # as benchmarks/alternatives.py still calls it
 
     @property
     def joint(self) -> bool:

@@ -8,14 +8,13 @@ import numpy as np
 
 from amrjax.errors import InputError
 from amrjax.isolates import read
-from amrjax.mixture.cells import Cells
+from amrjax.mixture.cells import Boxes, Cells, for_likelihood
 from amrjax.mixture.drug_set import DrugSet, readings_of, species_of
-from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.model.priors import Priors, anchors, default_priors, paper_priors
 from amrjax.mixture.multidrug import observe
 from amrjax.mixture.options import FitOptions, SamplingOptions
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.units import FitError, Fits, Task, padded
+from amrjax.mixture.units import FitError, Fits, Task
 from amrjax.options import takes
 from amrjax.runtime.units import complete
 
@@ -96,6 +95,6 @@ def model_arguments(
     """
     cells = prepare(isolates, FitOptions(drugs=drugs, priors=priors)).units.tasks[0].data.cells
     if priors == "paper":
-        return padded(cells, "cpu"), paper_priors(cells.drugs)
+        return for_likelihood(cells, "cpu"), paper_priors(cells.drugs)
     custom = priors if isinstance(priors, Priors) else Priors()
-    return padded(cells, "cpu"), default_priors(anchors(cells), custom)
+    return for_likelihood(cells, "cpu"), default_priors(anchors(cells), custom)

@@ -12,13 +12,13 @@ from amrjax.errors import InputError
 from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
 from amrjax.mixture.drug_set import DrugSet, Readings, readings_of, species_of
+from amrjax.mixture.estimands import FEWEST_ISOLATES, Verdict, nothing_to_sample, too_few
 from amrjax.mixture.multidrug import mdr_classes, observe
 from amrjax.mixture.options import SamplingOptions, ScreenOptions
 from amrjax.mixture.results.changes import CHANGE_COLUMNS
 from amrjax.mixture.results.fit import Fit
 from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, drug_columns, table_columns
 from amrjax.mixture.results.screen import Screen
-from amrjax.mixture.status import FEWEST_ISOLATES, Verdict, nothing_to_sample, too_few
 from amrjax.mixture.units import FitError, Fits, Task
 from amrjax.options import RunOptions, takes
 from amrjax.reference import UNKNOWN_ORGANISM

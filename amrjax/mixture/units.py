@@ -11,21 +11,28 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from amrjax.mixture.cells import CellCounts, Cells
+from amrjax.mixture.cells import for_likelihood
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.estimands import pair_sites, reported, row_draws, with_multidrug
+from amrjax.mixture.estimands import (
+    FEWEST_ISOLATES,
+    Verdict,
+    find_support,
+    nothing_to_sample,
+    pair_sites,
+    reported,
+    row_draws,
+    with_multidrug,
+)
 from amrjax.mixture.inference import diagnostics
 from amrjax.mixture.inference.diagnostics import PredictiveCheck
 from amrjax.mixture.inference.sampling import SamplerSettings, sample
 from amrjax.mixture.inference.starts import find_modes
 from amrjax.mixture.inference.target import Runner, Target
-from amrjax.mixture.joint.boxes import Boxes
 from amrjax.mixture.model.priors import Priors, anchors
 from amrjax.mixture.model.program import with_default_priors, with_paper_priors
 from amrjax.mixture.options import SamplingOptions
 from amrjax.mixture.results.fit import Fit
 from amrjax.mixture.results.record import slimmed
-from amrjax.mixture.status import FEWEST_ISOLATES, Verdict, find_support, nothing_to_sample
 from amrjax.report import Decimal, Note
 from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import cores, run_all
@@ -142,11 +149,6 @@ def _stored_note(stored: Any) -> Any:
     return stored
 
 
-def padded(cells: CellCounts, platform: str) -> Cells | Boxes:
-    # A CPU wants blocks that stay in its cache, and an accelerator few steps.
-    return cells.padded() if cells.drugs == 2 else Boxes.of(cells, width=64 if platform == "cpu" else 2048)
-
-
 def fit_drugs(
     data: DrugSet, options: SamplingOptions, runner: Runner, label: tuple[str, ...], progress: bool | None
 ) -> Fit:
@@ -179,7 +181,7 @@ def fit_drugs(
 
 
 def _target(data: DrugSet, priors: str | Priors, runner: Runner) -> Target:
-    cells = padded(data.cells, runner.device.platform)
+    cells = for_likelihood(data.cells, runner.device.platform)
     if priors == "paper":
         return Target(with_paper_priors, (cells,), runner, fusable=not data.joint)
     custom = isinstance(priors, Priors)

@@ -2,10 +2,17 @@
 
 from amrjax.reference.additions import add_rows, reset_tables
 from amrjax.reference.drugs import Drug, all_drugs, drug_name, find_drug, suggest_drugs
-from amrjax.reference.organisms import find_organism, is_no_growth, suggest_organisms, taxa
+from amrjax.reference.organisms import (
+    UNKNOWN_ORGANISM,
+    Organism,
+    all_organisms,
+    find_organism,
+    is_no_growth,
+    suggest_organisms,
+    taxa,
+)
 from amrjax.reference.rules import InferenceRule, expected_resistance, inference_rules, resistance_source
 from amrjax.reference.store import AmbiguousName
-from amrjax.reference.taxonomy import UNKNOWN_ORGANISM, Organism, all_organisms
 from amrjax.reference.translations import Language, find_language
 
 __all__ = [

@@ -39,7 +39,7 @@ def add_rows(table: str, rows: str | PathLike[str] | Iterable[Mapping[str, objec
     if not all(isinstance(row, Mapping) for row in given):
         raise InputError("Give rows as a CSV file or a list of dicts, such as frame.to_dict('records').")
     before = store.added[table]
-    store.added[table] = before + [store.complete(table, row) for row in given]
+    store.added[table] = before + [store.full_row(table, row) for row in given]
     store.clear_caches()
     try:
         # Reading the rules reads, and so checks, the drugs and organisms too.

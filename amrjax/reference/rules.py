@@ -8,9 +8,8 @@ import numpy as np
 
 from amrjax.errors import InputError, suggest
 from amrjax.reference.drugs import codes_in
-from amrjax.reference.organisms import find_organism, taxa
+from amrjax.reference.organisms import find_organism, listed_organisms, taxa
 from amrjax.reference.store import Row, cached, items, require, rows
-from amrjax.reference.taxonomy import listed_organisms
 
 Category = Literal["S", "I", "R"]
 

@@ -94,7 +94,7 @@ def _built_in(table: str) -> list[Row]:
     return read_rows(Path(__file__).parent / "tables" / f"{table}.csv")
 
 
-def complete(table: str, row: Mapping[str, object]) -> Row:
+def full_row(table: str, row: Mapping[str, object]) -> Row:
     """Return a user's row with every column of the table, or refuse a column that the table lacks."""
     full = dict.fromkeys(_built_in(table)[0], "")
     for column, value in row.items():
@@ -124,7 +124,7 @@ def _from_folder(table: str) -> list[Row]:
                 f"Rename or move it.{suggest(path.stem, TABLES)}"
             )
     path = Path(folder) / f"{table}.csv"
-    return [complete(table, row) for row in read_rows(path)] if path.exists() else []
+    return [full_row(table, row) for row in read_rows(path)] if path.exists() else []
 
 
 def rows(table: str, *, users_first: bool = False) -> list[Row]:

@@ -11,7 +11,7 @@ from amrjax.lazy import exports
 
 _NAMES = {
     "estimates": ["Context"],
-    "notes": ["Decimal", "Drug", "Note", "Notes", "note"],
+    "notes": ["Decimal", "DrugCode", "Note", "Notes", "note"],
     "labels": ["in_words"],
     "html.coverage": ["antibiogram_section", "coverage_section"],
     "html.document": ["Section", "render_report"],
@@ -25,13 +25,11 @@ _NAMES = {
     "tables.saving": ["PLOT_SUFFIXES", "TABLE_SUFFIXES", "check_path", "save_table", "table_bytes"],
     "tables.text_table": ["TextTable", "format_antibiogram", "format_coverage"],
 }
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+__all__, __getattr__ = exports(__name__, _NAMES)
 
 if TYPE_CHECKING:  # the classes that others build, subclass and annotate with
     from amrjax.report.estimates import Context
     from amrjax.report.html.document import Section
-    from amrjax.report.notes import Decimal, Drug, Note, Notes, note
+    from amrjax.report.notes import Decimal, DrugCode, Note, Notes, note
     from amrjax.report.tables.printing import Page, Printable, Printed
     from amrjax.report.tables.text_table import TextTable

@@ -15,7 +15,7 @@ import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
-from amrjax.report.labels import distinct, group_rows
+from amrjax.report.labels import group_rows, numbered_apart
 from amrjax.report.notes import Note, Notes, with_marks
 from amrjax.report.numbers import Numbers
 from amrjax.terminal import visible
@@ -44,7 +44,7 @@ class Context:
     def regimen_names(self, numbers: Numbers) -> dict[str, str]:
         """Return the full name of each regimen as typed."""
         names = (" + ".join(map(numbers.language.drug, drugs)) for drugs in self.regimens.values())
-        return dict(zip(self.regimens, distinct(names), strict=True))
+        return dict(zip(self.regimens, numbered_apart(names), strict=True))
 
     def counting(self, numbers: Numbers) -> list[str]:
         """Say which results and isolates counted."""
@@ -89,7 +89,7 @@ class Estimates:
             raise InputError(f"The table has lost its column {lost[0]!r}, which names the strata. Keep it.")
         self.stratum, self.firsts = group_rows(table, self.by)
         self.labels = [list(map(self._label, self.firsts[name].tolist())) for name in self.by]
-        self.strata = distinct(map(", ".join, zip(*self.labels, strict=True))) if self.by else [""]
+        self.strata = numbered_apart(map(", ".join, zip(*self.labels, strict=True))) if self.by else [""]
 
         # Likewise its regimen, or pair of them.
         self.regimen, rows = group_rows(table, regimen_columns(measure))

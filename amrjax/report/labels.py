@@ -26,7 +26,7 @@ def group_rows(table: pd.DataFrame, columns: Sequence[Hashable]) -> tuple[np.nda
     return codes, table.iloc[np.unique(codes, return_index=True)[1]]
 
 
-def distinct(texts: Iterable[str]) -> list[str]:
+def numbered_apart(texts: Iterable[str]) -> list[str]:
     """Number the repeats, so that different things never show the same name."""
     seen: dict[str, None] = {}
     for text in texts:

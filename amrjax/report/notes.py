@@ -29,7 +29,7 @@ class Note(NamedTuple):
 
 
 def note(term: str, **values: Any) -> Note:
-    """Return a `Note`. A value is text, a count, a `Decimal`, a `Drug`, another note, or a tuple of these."""
+    """Return a `Note`. A value is text, a count, a `Decimal`, a `DrugCode`, a note, or a tuple of them."""
     return Note(term, tuple(values.items()))
 
 
@@ -40,7 +40,7 @@ class Decimal(NamedTuple):
     spec: str
 
 
-class Drug(NamedTuple):
+class DrugCode(NamedTuple):
     """A drug, which is shown by its full name in the reader's language."""
 
     code: str
@@ -53,7 +53,7 @@ def _spell(value: Any, numbers: Numbers) -> str:
         return value.text(numbers)
     if isinstance(value, Decimal):
         return numbers.decimal(value.value, value.spec)
-    if isinstance(value, Drug):
+    if isinstance(value, DrugCode):
         return numbers.language.drug(value.code)
     if isinstance(value, tuple):
         return ", ".join([item if isinstance(item, str) else _spell(item, numbers) for item in value])

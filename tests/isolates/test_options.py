@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from amrjax import InputError
+from amrjax.isolates.drugs import regimen_agents
 from amrjax.isolates.options import Breakpoints, Contaminants, FirstIsolates, Periods
-from amrjax.isolates.regimens import regimen_agents
 
 
 @pytest.mark.parametrize(

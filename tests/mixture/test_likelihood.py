@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-from amrjax.mixture.cells import Counts
-from amrjax.mixture.model.likelihood import log_likelihood
-from amrjax.mixture.model.normal import exp, signed_tail
-from amrjax.mixture.model.rectangle import orthant, orthant_error
+from amrjax.mixture.cells import CellCounts
+from amrjax.mixture.likelihood.bivariate import log_likelihood, orthant, orthant_error
+from amrjax.mixture.likelihood.normal import exp, signed_tail
 
 INF = np.inf
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
@@ -58,8 +57,8 @@ def fast_mixture(x, cells):
 
 def one_rectangle(bounds, rho):
     x = np.array([0.25] * 4 + [0] * 4 + [1, 1, rho])
-    cells = Counts(np.ones(1), np.array([bounds], float))
-    return x, cells, *fast_mixture(x, cells.laid_out())
+    cells = CellCounts(np.ones(1), np.array([bounds], float))
+    return x, cells, *fast_mixture(x, cells.padded())
 
 
 def random_rectangles(count, seed):
@@ -125,9 +124,10 @@ def test_gradients_are_right_near_and_far_and_with_infinite_bounds():
 def test_a_mixture_of_overlapping_panels_with_strays():
     first = [(-INF, 0), (-INF, 2), (0, 1), (1, 2), (4, 5), (5, INF), (-INF, 0), (9, 10)]
     second = [(0, 1), (-INF, -1), (0, 1), (1, 2), (3, 4), (4, INF), (8, 9), (-INF, -1)]
-    cells = Counts(np.array([200, 30, 80, 9, 20, 11, 1, 2]), np.stack([first, second], axis=1).astype(float))
+    bounds = np.stack([first, second], axis=1).astype(float)
+    cells = CellCounts(np.array([200, 30, 80, 9, 20, 11, 1, 2]), bounds)
     x = np.array([0.8, 0.03, 0.02, 0.15, -0.3, 4.8, 0.4, 4.0, 0.5, 0.6, 0.7])
-    value, gradient = fast_mixture(x, cells.laid_out())
+    value, gradient = fast_mixture(x, cells.padded())
     assert value == pytest.approx(slow_mixture(x, cells), abs=1e-5)
     np.testing.assert_allclose(gradient, central_differences(x, cells), rtol=1e-5, atol=1e-4)
 

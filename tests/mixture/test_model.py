@@ -10,7 +10,7 @@ import amrjax
 from amrjax.mixture import Ordered, Separated, mdr_model, model_arguments
 from amrjax.mixture.inference.diagnostics import summarise
 from amrjax.mixture.model.coordinates import InSds
-from amrjax.mixture.model.distributions import ClassWeights, upper_shares
+from amrjax.mixture.model.priors import ClassWeights, upper_shares
 
 
 def test_class_weights_have_the_papers_prior():

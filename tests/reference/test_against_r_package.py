@@ -12,8 +12,8 @@ from amrjax.reference import (
     inference_rules,
     taxa,
 )
+from amrjax.reference.organisms import organism_rows
 from amrjax.reference.store import items
-from amrjax.reference.taxonomy import organism_rows
 
 # The rows of "Differences from the R package" in docs/reference-tables.md.
 ONLY_OURS = {

@@ -13,8 +13,8 @@ from amrjax.reference import (
     suggest_organisms,
     taxa,
 )
+from amrjax.reference.organisms import organism_rows
 from amrjax.reference.store import items
-from amrjax.reference.taxonomy import organism_rows
 
 CONS = "Coagulase-negative Staphylococcus (CoNS)"
 

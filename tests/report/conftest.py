@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from amrjax.report import Context, Decimal, Drug, Notes, note
+from amrjax.report import Context, Decimal, DrugCode, Notes, note
 
 REGIMENS = {"AMC": ["AMC"], "amc+gen": ["AMC", "GEN"]}
 NOTES = Notes()
 UNTESTED, SELECTIVE, WITHHELD = NOTES.record(
     [
         (note("note_untested", share=Decimal(0.22, ".0%"), organisms=("Enterococcus faecium",)),),
-        (note("note_selective", agent=Drug("GEN"), trigger=Drug("AMC")),),
+        (note("note_selective", agent=DrugCode("GEN"), trigger=DrugCode("AMC")),),
         (
             note("note_withheld"),
             note("note_untested", share=Decimal(0.9, ".0%"), organisms="Escherichia coli"),

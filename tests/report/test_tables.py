@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amrjax import InputError
-from amrjax.report import Decimal, Drug, format_antibiogram, format_coverage, note
+from amrjax.report import Decimal, DrugCode, format_antibiogram, format_coverage, note
 from amrjax.report.numbers import numbers_in
 
 AMC, BOTH = "Amoxicillin/clavulanic acid", "Amoxicillin/clavulanic acid + Gentamicin"
@@ -36,7 +36,7 @@ def test_a_spanish_table_has_spanish_notes_and_remarks_but_keeps_a_users_own(cov
     table = coverage()
     table.loc[4, "note"] = "Checked by the ward."
     remarks = [
-        note("remark_inferred", results=(note("results_of", n=1200, drug=Drug("GEN")),)),
+        note("remark_inferred", results=(note("results_of", n=1200, drug=DrugCode("GEN")),)),
         note("remark_prior", weight=Decimal(0.25, "g")),
     ]
     wide = format_coverage(table, replace(context, remarks=remarks), language="es")

@@ -12,8 +12,8 @@ import pytest
 
 import amrjax
 from amrjax.mixture import Priors, model_arguments
-from amrjax.mixture.inference import diagnostics, kernels
-from amrjax.mixture.inference.target import Runner, Target
+from amrjax.mixture.inference import diagnostics
+from amrjax.mixture.inference.target import Runner, Target, compiled
 from amrjax.mixture.model.program import with_default_priors
 from amrjax.runtime import devices, programs, storage
 
@@ -119,7 +119,7 @@ def test_the_samplers_programs_are_stored_and_reused(folder, monkeypatch, drugs,
     table = amrjax.example_mics(200)
     cells = model_arguments(table.assign(GEN_mic=table["AMP_mic"]), ["AMP", "CHL", "GEN"][:drugs])[0]
     size = {2: 10, 3: 19}[drugs]
-    monkeypatch.setattr("amrjax.mixture.inference.target.compiled", kernels.compiled.__wrapped__)
+    monkeypatch.setattr("amrjax.mixture.inference.target.compiled", compiled.__wrapped__)
 
     def sites():
         runner = ShapesOnly(devices.find_device("cpu"), float64=True)
@@ -128,7 +128,7 @@ def test_the_samplers_programs_are_stored_and_reused(folder, monkeypatch, drugs,
         return target.segment(keys, np.zeros((1, size)), np.eye(size), tuning, 0.8, 5).sites
 
     assert sites()["mu"].shape == (1, 5, drugs, 2) and len(list(folder.iterdir())) == 2
-    monkeypatch.delattr(kernels, "potential_energy")
+    monkeypatch.delattr("amrjax.mixture.inference.target.potential_energy")
     assert sites()["mu"].shape == (1, 5, drugs, 2)
 
 

@@ -11,11 +11,11 @@ from amrjax.coverage.counts.counting import Counts, complete_results
 from amrjax.coverage.counts.pathogens import find_pathogens
 from amrjax.coverage.counts.rules import Regimen, expected_to_resist
 from amrjax.errors import Finding, InputError, Name, suggest, warn
+from amrjax.isolates.drugs import regimen_agents
 from amrjax.isolates.io.files import load
 from amrjax.isolates.io.reading import read_organisms
 from amrjax.isolates.io.sheets import Sheet
 from amrjax.isolates.names import drug_advice, drug_code
-from amrjax.isolates.regimens import regimen_agents
 from amrjax.isolates.strata import Strata, group, label_columns, warn_of_lookalikes
 from amrjax.isolates.values import fold, text_of
 

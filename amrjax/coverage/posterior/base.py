@@ -19,7 +19,7 @@ from amrjax.runtime.devices import Device, running_on
 from amrjax.runtime.keys import as_key
 from amrjax.runtime.storage import digest
 
-WITHHELD = 0.5  # with nothing known of more than this share of a stratum, the default gives no estimate
+MOST_UNKNOWN = 0.5  # with nothing known of more than this share of a stratum, the default gives no estimate
 
 
 class Mean(NamedTuple):
@@ -96,4 +96,4 @@ class JointDraws:
 
 def mostly_unknown(pathogens: Pathogens, unknown: np.ndarray) -> np.ndarray:
     """Return the strata and regimens whose ``unknown`` isolates are too many for an estimate."""
-    return pathogens.per_stratum(unknown) > WITHHELD * pathogens.per_stratum(pathogens.n)[:, None]
+    return pathogens.per_stratum(unknown) > MOST_UNKNOWN * pathogens.per_stratum(pathogens.n)[:, None]

@@ -237,7 +237,7 @@ class _Propagation:
         self.mean, self.variance, self.covariance = _shared(self.effects)
 
     def _cavity(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and variance of each logit, given everything but its organism count."""
+        """Return the mean and variance of each logit, given everything but its own count."""
         mean, variance = self.mean[self.seen], self.variance[self.seen]
         without = 1 / (1 / variance - self.effects.weight[self.seen])
         return without * (mean / variance - self.effects.score[self.seen]), without + self.pathogen_sd**2

@@ -90,7 +90,7 @@ _add = jit(_with_span, donate_argnums=0)
 _divide = jit(_ratio, donate_argnums=0)
 
 
-class Step(NamedTuple):
+class Packing(NamedTuple):
     """Which block each row holds."""
 
     stratum: np.ndarray  # [rows], among all the strata
@@ -98,7 +98,7 @@ class Step(NamedTuple):
     spans: list[Span]  # any rows beyond these are padding
 
 
-def pack(strata: np.ndarray, blocks: np.ndarray, width: int) -> Iterator[Step]:
+def pack(strata: np.ndarray, blocks: np.ndarray, width: int) -> Iterator[Packing]:
     """Fill steps of ``width`` rows with the first block of all ``strata``, then the second, and so on.
 
     Their numbers of ``blocks`` descend, so those that have a given block are consecutive.
@@ -108,7 +108,7 @@ def pack(strata: np.ndarray, blocks: np.ndarray, width: int) -> Iterator[Step]:
         index, block = every_index[first : first + width], every_block[first : first + width]
         edges = [0, *(np.flatnonzero(index[1:] == 0) + 1).tolist(), len(index)]
         spans = [Span(row, int(index[row]), end - row) for row, end in pairwise(edges)]
-        yield Step(pad(strata[index], width), pad(block, width), spans)
+        yield Packing(pad(strata[index], width), pad(block, width), spans)
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class Blocks:
         def simulate_chunk(number: int) -> np.ndarray:
             strata, device = chunks[number], devices[number % len(devices)]
 
-            def draw(step: Step) -> tuple[Sums, list[Span]]:
+            def draw(step: Packing) -> tuple[Sums, list[Span]]:
                 with running_on(device, float64=False):
                     drawn = program(self.model, draws, *self._arguments(step, keys, block_sizes))
                 return jax.block_until_ready(drawn) if on_host else drawn, step.spans
@@ -189,7 +189,7 @@ class Blocks:
         ]
 
     def _arguments(
-        self, step: Step, keys: np.ndarray, block_sizes: list[int]
+        self, step: Packing, keys: np.ndarray, block_sizes: list[int]
     ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """Return a step's keys and shapes, in the smallest blocks that hold them. Padding weighs 0."""
         keys = keys[step.stratum]

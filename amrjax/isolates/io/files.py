@@ -22,7 +22,7 @@ from amrjax.errors import InputError, suggest
 from amrjax.isolates.distinct import LETTERS, letter_codes, letters_of
 from amrjax.isolates.io.sheets import (
     HEADER_WITHIN,
-    Score,
+    HeaderScore,
     Sheet,
     header_merits,
     header_names,
@@ -43,7 +43,7 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 
 def load(
-    source: Source, score: Score, sheet: str | None = None, choose: ChooseColumns | None = None
+    source: Source, score: HeaderScore, sheet: str | None = None, choose: ChooseColumns | None = None
 ) -> Sheet:
     """Load a path or DataFrame. ``score`` says how much a row looks like the header."""
     if isinstance(source, pd.DataFrame):
@@ -103,7 +103,7 @@ def _page(page: Any) -> list[list[str]]:
     return rows
 
 
-def _workbook(data: bytes, score: Score, sheet: str | None) -> Sheet:
+def _workbook(data: bytes, score: HeaderScore, sheet: str | None) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
     try:
@@ -130,7 +130,7 @@ def _workbook(data: bytes, score: Score, sheet: str | None) -> Sheet:
     return padded_sheet(names, rows[start:], start)
 
 
-def _delimited(data: bytes, score: Score) -> Sheet:
+def _delimited(data: bytes, score: HeaderScore) -> Sheet:
     """Find the separator and the header, which are those that ``score`` likes best, and parse the rest."""
     sample = data[: 1 << 20]
     separators = [mark for mark in ",;\t|" if mark.encode() in sample] or [","]

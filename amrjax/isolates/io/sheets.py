@@ -15,7 +15,7 @@ from amrjax.errors import Finding, InputError, counted
 from amrjax.isolates.values import CATEGORIES
 
 Columns = dict[Hashable, pd.Series]
-Score = Callable[[Sequence[str]], int]
+HeaderScore = Callable[[Sequence[str]], int]
 
 HEADER_WITHIN = 50
 _SUBHEADER = re.compile(
@@ -85,7 +85,7 @@ def _is_subheader(row: list[str]) -> bool:
     return all(_SUBHEADER.fullmatch(cell) or _UNIT.fullmatch(cell) for cell in row if cell)
 
 
-def header_merits(rows: list[list[str]], score: Score) -> list[tuple[int, int]]:
+def header_merits(rows: list[list[str]], score: HeaderScore) -> list[tuple[int, int]]:
     """How much each of the first rows is like a header: by names recognised, then by cells filled."""
     merits = [(0 if _is_subheader(row) else score(row), sum(map(bool, row))) for row in rows[:HEADER_WITHIN]]
     if not any(filled for _, filled in merits):
@@ -93,7 +93,7 @@ def header_merits(rows: list[list[str]], score: Score) -> list[tuple[int, int]]:
     return merits
 
 
-def header_names(rows: list[list[str]], score: Score) -> tuple[list[str], int]:
+def header_names(rows: list[list[str]], score: HeaderScore) -> tuple[list[str], int]:
     """The column names in the likeliest header, and the position of the first row of data."""
     merits = header_merits(rows, score)
     top = merits.index(max(merits))

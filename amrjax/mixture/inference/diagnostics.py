@@ -11,8 +11,7 @@ from numpyro.diagnostics import effective_sample_size, gelman_rubin
 from scipy.special import ndtri, xlogy
 
 from amrjax.mixture.cells import CellCounts
-from amrjax.mixture.model.likelihood import standardised
-from amrjax.mixture.model.rectangle import orthant
+from amrjax.mixture.likelihood.bivariate import orthant, standardised
 from amrjax.report import Decimal, Note, note
 from amrjax.runtime.chunks import pad
 from amrjax.runtime.devices import find_device, running_on

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from amrjax.mixture.inference.kernels import SEGMENT_LENGTH, Segment
 from amrjax.mixture.inference.starts import Mode, disperse
-from amrjax.mixture.inference.target import Target
+from amrjax.mixture.inference.target import SEGMENT_LENGTH, Segment, Target
 from amrjax.runtime.chunks import progress_bar
 
 _PHASES = np.array([0, 0.2, 0.5, 0.85, 1])  # of the warm-up; the metric is updated between them
@@ -29,7 +28,7 @@ class SamplerSettings:
         return replace(self, warmup=2 * self.warmup, accept=1 - (1 - self.accept) / 3, thin=2 * self.thin)
 
 
-class Draws(NamedTuple):
+class Chains(NamedTuple):
     """Arrays of ``[chains, draws, ...]``."""
 
     sites: dict[str, np.ndarray]
@@ -38,7 +37,7 @@ class Draws(NamedTuple):
 
 def sample(
     target: Target, modes: list[Mode], settings: SamplerSettings, key: np.ndarray, progress: bool | None
-) -> Draws:
+) -> Chains:
     """Run NUTS. ``modes`` come best first."""
     rng = np.random.default_rng(key)
     positions, scale, log_step = disperse(target, modes, settings.chains, rng), modes[0].scale, np.log(0.5)
@@ -66,7 +65,7 @@ def sample(
                 scale = _updated_metric(scale, record.position[:, length // 4 if phase == 1 else 0 :])
         record = run(settings.draws * settings.thin, 0.0)
     sites = {name: values[:, :: settings.thin].astype(float) for name, values in record.sites.items()}
-    return Draws(sites, record.diverging[:, :: settings.thin])
+    return Chains(sites, record.diverging[:, :: settings.thin])
 
 
 def _updated_metric(scale: np.ndarray, positions: np.ndarray) -> np.ndarray:

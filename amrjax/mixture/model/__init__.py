@@ -1,1 +1,1 @@
-"""The NumPyro program, its priors, and the likelihood of a pair of drugs."""
+"""The NumPyro program, its priors, and the coordinates that NUTS moves in."""

@@ -5,18 +5,21 @@ import numpy as np
 import numpyro
 from jax import Array
 
-from amrjax.mixture.cells import Cells, latent_classes
-from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.joint.distributions import (
-    JointMixture,
+from amrjax.mixture.cells import Boxes, Cells, latent_classes
+from amrjax.mixture.likelihood.bivariate import CensoredMixture
+from amrjax.mixture.likelihood.multivariate import JointMixture
+from amrjax.mixture.model.coordinates import InSds
+from amrjax.mixture.model.priors import (
+    ClassWeights,
     LogLinear,
+    Priors,
+    default_priors,
+    paper_priors,
     partial_correlations,
     root_of,
+    upper_shares,
     weights_of,
 )
-from amrjax.mixture.model.coordinates import InSds
-from amrjax.mixture.model.distributions import CensoredMixture, ClassWeights, upper_shares
-from amrjax.mixture.model.priors import Priors, default_priors, paper_priors
 
 
 def mdr_model(cells: Cells | Boxes, priors: Priors) -> None:

@@ -10,9 +10,9 @@ from scipy.special import betaincinv, logit, ndtr, ndtri
 from amrjax.isolates.strata import MISSING, label_text
 from amrjax.mixture.cells import CellCounts
 from amrjax.mixture.drug_set import DrugSet
+from amrjax.mixture.estimands import FEWEST_ISOLATES
 from amrjax.mixture.multidrug import FEWEST_CLASSES, classes_resisted
 from amrjax.mixture.results.record import Record, Row, parameters_of
-from amrjax.mixture.status import FEWEST_ISOLATES
 from amrjax.report import Notes, note
 
 CHANGE_COLUMNS = [

@@ -12,11 +12,19 @@ from amrjax import report
 from amrjax.errors import InputError
 from amrjax.mixture.cells import latent_classes
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.estimands import OF_ALL, OF_PAIR, pair_sites, patterns_of, row_draws, summary_rows
+from amrjax.mixture.estimands import (
+    OF_ALL,
+    OF_PAIR,
+    Sites,
+    Verdict,
+    pair_sites,
+    patterns_of,
+    row_draws,
+    summary_rows,
+)
 from amrjax.mixture.inference.diagnostics import PredictiveCheck
 from amrjax.mixture.multidrug import classes_resisted, independent_weights
 from amrjax.mixture.options import FIT_PLOTS
-from amrjax.mixture.status import Sites, Verdict
 from amrjax.options import choice
 from amrjax.reference import drug_name, find_drug
 from amrjax.report import Decimal, Note, Notes, Page, Printable, in_words, note

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.estimands import OF_ALL, OF_PAIR
+from amrjax.mixture.estimands import OF_ALL, OF_PAIR, Verdict
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.status import Verdict
 
 Row = dict[str, Any]
 _ENDS = {"": "mean", "_lower": "lower", "_upper": "upper"}

@@ -1,7 +1,7 @@
 """The report's section on drugs that fail together, and its alerts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -56,22 +56,18 @@ def _ends(numbers: Numbers, parameter: str, lower: float, upper: float) -> str:
     return numbers.bounds(lower, upper) if parameter in SHARES else f"{lower:.2f} to {upper:.2f}"
 
 
-def _records(table: pd.DataFrame) -> Iterator[tuple[str, str, dict[Any, Any]]]:
+def _records(table: pd.DataFrame, by: list[Hashable]) -> Iterator[tuple[str, str, dict[Any, Any]]]:
     """Yield each row's drugs, its stratum, and its cells."""
-    by = table.columns[: table.columns.get_loc("drug_1")]
     for row in table.iloc[: MOST_CELLS // len(_MEASURES)].to_dict("records"):
         yield drugs_in(row), ", ".join(filter(None, (label_text(row[name]) for name in by))), row
 
 
-def _estimates(table: pd.DataFrame, measures: dict[str, str], noun: str) -> Listing:
+def _estimates(table: pd.DataFrame, by: list[Hashable], measures: dict[str, str], noun: str) -> Listing:
     numbers, headings, rows = numbers_in("en"), list(measures.values()), []
     # The drugs that most often fail together lead.
     ordered = table.sort_values(next(iter(measures)), ascending=False, kind="stable")
-    for drugs, stratum, row in _records(ordered):
+    for drugs, stratum, row in _records(ordered, by):
         note = f"{row['reason']} {row['note']}".strip()
-        note = note.replace("No phi:", "Failing together cannot be judged:")
-        note = note.replace("No rho:", "Moving together cannot be judged:")
-        note = note.replace("No mdr:", "Multidrug resistance cannot be judged:")
         cells = []
         for name in measures:
             withheld = math.isnan(row[name])
@@ -85,10 +81,11 @@ def _estimates(table: pd.DataFrame, measures: dict[str, str], noun: str) -> List
     return Listing(headings, rows, len(table), noun)
 
 
-def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
+def _alerts(changes: pd.DataFrame, by: list[Hashable], fdr: float) -> Listing:
     numbers, rows = numbers_in("en"), []
     alerts = changes[changes["alert"].astype(bool)]
-    for drugs, stratum, row in _records(alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")):
+    alerts = alerts.sort_values("difference", key=lambda d: d < 0, kind="stable")
+    for drugs, stratum, row in _records(alerts, [name for name in by if name in changes]):
         name, difference, lower, upper = row["parameter"], row["difference"], row["lower"], row["upper"]
         if name in SHARES:
             change, ends = _figure(numbers, _EXCESS, difference), numbers.span(lower, upper)
@@ -116,16 +113,14 @@ def _alerts(changes: pd.DataFrame, fdr: float) -> Listing:
     return Listing(headings, rows, len(alerts), "alert", lead=lead, bars=False)
 
 
-def screen_section(
-    table: pd.DataFrame, pairs: pd.DataFrame, changes: pd.DataFrame | None, fdr: float
-) -> Section:
-    """Return the section of an MDR screen, with alerts if it has ``changes`` between periods."""
-    joint = "mdr" in table.columns[table.columns.get_loc("n") :]
-    listings = [_estimates(table, _OF_ALL, "fit")] if joint else []
-    listings.append(_estimates(pairs, _MEASURES, "pair"))
+def screen_section(tables: dict[str, pd.DataFrame], by: list[Hashable], fdr: float) -> Section:
+    """Return the section of an MDR screen, from its main table and any ``pairs`` and ``changes``."""
+    table, joint = tables[""], "pairs" in tables
+    listings = [_estimates(table, by, _OF_ALL, "fit")] if joint else []
+    listings.append(_estimates(tables.get("pairs", table), by, _MEASURES, "pair"))
     lead = _LEAD + _JOINT if joint else _LEAD
     if unsettled := int((table["status"] == "not_converged").sum()):
         fits = counted(unsettled, "fit" if joint else "pair")
         lead += f" The model did not settle for {fits}, which can raise no alert."
-    alerts = None if changes is None else _alerts(changes, fdr)
+    alerts = _alerts(tables["changes"], by, fdr) if "changes" in tables else None
     return Section("Drugs that fail together", lead, listings, [_METHOD], alerts=alerts)

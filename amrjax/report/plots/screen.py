@@ -17,7 +17,7 @@ from amrjax.errors import InputError
 from amrjax.isolates.strata import MISSING, label_text
 from amrjax.reference import drug_name
 from amrjax.report.estimates import intervals, require_rows
-from amrjax.report.labels import distinct, drugs_in, group_rows, row_codes
+from amrjax.report.labels import drugs_in, group_rows, numbered_apart, row_codes
 from amrjax.report.notes import Notes
 from amrjax.report.numbers import SHARES, correlation, numbers_in
 from amrjax.report.plots import canvas
@@ -55,7 +55,7 @@ def plot_pairs(table: pd.DataFrame, by: Sequence[Hashable], *, notes: Notes) -> 
     written = most <= _MOST_WRITTEN
     cells, footer = _cells(table, group, pairs, notes, written)
 
-    labels = np.array([wrapped(name, 2.3, most_lines=1) for name in distinct(map(drug_name, drugs))])
+    labels = np.array([wrapped(name, 2.3, most_lines=1) for name in numbered_apart(map(drug_name, drugs))])
     side = max(most * (0.44 if written else 0.19), 2.2)
     across = min(len(names), 2 if len(names) <= 4 else 3)
     figure, panels = canvas.panels(len(names), across)
@@ -224,7 +224,7 @@ def _groups(table: pd.DataFrame, by: Sequence[Hashable]) -> tuple[np.ndarray, li
     """Return each row's group, numbered in order of appearance, and the groups' names."""
     group, firsts = group_rows(table, by)
     labels = firsts[list(by)].itertuples(index=False)
-    return group, distinct(", ".join(map(label_text, row)) for row in labels)
+    return group, numbered_apart(", ".join(map(label_text, row)) for row in labels)
 
 
 def _explain(table: pd.DataFrame, blank: np.ndarray) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from amrjax.report.estimates import Context, Estimates
-from amrjax.report.labels import distinct
+from amrjax.report.labels import numbered_apart
 from amrjax.report.notes import number_notes
 from amrjax.report.numbers import numbers_in
 from amrjax.report.tables import markup, spreadsheets
@@ -54,7 +54,8 @@ class TextTable(Printable, pd.DataFrame):
         plain = self._indexed() if "index" not in options else pd.DataFrame(self)
         # A list of new headings counts on the columns that the user sees.
         if self.attrs.get("caption") and len(plain) and not pd.api.types.is_list_like(options.get("header")):
-            heading = distinct([*map(str, plain.columns), self.attrs.get("caption_heading", "caption")])[-1]
+            wanted = self.attrs.get("caption_heading", "caption")
+            heading = numbered_apart([*map(str, plain.columns), wanted])[-1]
             plain = plain.assign(**{heading: [self.attrs["caption"]] + [""] * (len(plain) - 1)})
         return plain, {"index": False, **options}
 
@@ -143,7 +144,7 @@ def _widen(estimates: Estimates, texts: list[str]) -> TextTable:
         rows = [dict.fromkeys(filter(None, row)) for row in estimates.grid(notes, "").tolist()]
         columns.append((say("notes"), [visible(" ".join(f"{mark[n]} {n}" for n in row)) for row in rows]))
     names, contents = zip(*columns, strict=True)
-    wide = TextTable(dict(zip(distinct(names), contents, strict=True)))
+    wide = TextTable(dict(zip(numbered_apart(names), contents, strict=True)))
     wide.attrs = {
         "caption": visible(estimates.context.caption(estimates.measure, estimates.numbers)),
         "caption_heading": say("about"),

@@ -104,7 +104,9 @@ def test_only_what_the_data_support_is_reported():
 
     drugs = ["NAL", "CIP", "GEN"]
     fit = fit_mdr(simulate(200, drugs=drugs), drugs, **SHORT)
-    assert fit.reason == "No mdr: the drugs span 2 of the 3 classes needed."
+    assert (
+        fit.reason == "Multidrug resistance (mdr) cannot be judged: the drugs span 2 of the 3 classes needed."
+    )
     assert fit.patterns["share"].notna().all()
     assert all(text in words(fit.plot()) for text in ("If independent", "Nalidixic acid", fit.reason))
 

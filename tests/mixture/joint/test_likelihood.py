@@ -6,12 +6,11 @@ import numpyro.distributions as dist
 import pytest
 from scipy import special, stats
 
-from amrjax.mixture.cells import Counts, latent_classes
-from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.joint.distributions import LogLinear, partial_correlations, root_of
-from amrjax.mixture.joint.likelihood import log_likelihood
-from amrjax.mixture.joint.truncated import Truncated
-from amrjax.mixture.model import likelihood as bivariate
+from amrjax.mixture.cells import CellCounts, in_blocks, latent_classes
+from amrjax.mixture.likelihood import bivariate
+from amrjax.mixture.likelihood.multivariate import log_likelihood
+from amrjax.mixture.likelihood.normal import Truncated
+from amrjax.mixture.model.priors import LogLinear, partial_correlations, root_of
 from amrjax.runtime.xla_cpu import inverse
 from benchmarks.multidrug import cell_errors, hard_cells, log_chances
 
@@ -28,9 +27,9 @@ def test_at_two_drugs_it_is_the_bivariate_likelihood():
         truth, cells = hard_cells(2, seed, 14)
         cells = cells.among([0, 1])
         size = len(cells.counts)
-        ratios = exact(truth.weights, truth.mu, truth.sigma, truth.rho[0, 1], cells.laid_out())[0][:size]
+        ratios = exact(truth.weights, truth.mu, truth.sigma, truth.rho[0, 1], cells.padded())[0][:size]
         expected = np.asarray(ratios) + np.log(cells.counts / cells.counts.sum())
-        np.testing.assert_allclose(log_chances(truth, Boxes.of(cells))[:size], expected, atol=3e-3)
+        np.testing.assert_allclose(log_chances(truth, in_blocks(cells))[:size], expected, atol=3e-3)
 
 
 @pytest.mark.parametrize(("drugs", "seeds"), [(3, [*range(9), 15, 112, 192]), (5, range(3))])
@@ -47,7 +46,7 @@ def test_a_whole_grid_sums_to_one_and_an_untested_drug_sums_out():
     untested = grid[:: len(steps)].copy()
     untested[:, 2] = -np.inf, np.inf
     whole, margin = (
-        np.exp(log_chances(truth, Boxes.of(Counts(np.ones(len(each), int), each)))[: len(each)])
+        np.exp(log_chances(truth, in_blocks(CellCounts(np.ones(len(each), int), each)))[: len(each)])
         for each in (grid, np.concatenate([untested, grid[:1]]))
     )
     assert whole.sum() == pytest.approx(1, abs=1e-4)
@@ -60,7 +59,7 @@ def test_the_gradient_follows_the_value():
         truth, cells = hard_cells(3, seed, 40)
         point, boxes, rng = (
             (truth.weights, truth.mu, truth.covariance),
-            Boxes.of(cells)._replace(slack=slack),
+            in_blocks(cells)._replace(slack=slack),
             np.random.default_rng(0),
         )
         for place, gradient in enumerate(both(*point, boxes)[1]):
@@ -76,7 +75,7 @@ def test_the_gradient_follows_the_value():
 
 def test_cells_far_beyond_the_stated_range_stay_finite():
     truth, cells = hard_cells(3, 1, 30)
-    found = log_chances(replace(truth, sigma=truth.sigma / 15), Boxes.of(cells))[:30]
+    found = log_chances(replace(truth, sigma=truth.sigma / 15), in_blocks(cells))[:30]
     assert np.isfinite(found).all() and found.min() < -500
 
 

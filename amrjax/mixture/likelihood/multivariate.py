@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpyro.distributions as dist
 from jax import Array, lax
+from numpyro.distributions import constraints
 
-from amrjax.mixture.cells import latent_classes
-from amrjax.mixture.joint.box import Moments, propagate, quadrature, rough_bound, series
-from amrjax.mixture.joint.boxes import Boxes
-from amrjax.mixture.model.normal import exp
-from amrjax.mixture.model.rectangle import FAR
+from amrjax.mixture.cells import Boxes, latent_classes
+from amrjax.mixture.likelihood.bivariate import FAR
+from amrjax.mixture.likelihood.box import Moments, propagate, quadrature, rough_bound, series
+from amrjax.mixture.likelihood.normal import exp
 from amrjax.runtime.xla_cpu import inverse, stored
 
 # Errors allowed in a cell's probability. They shrink as the cell's pull on the posterior grows.
@@ -25,7 +26,7 @@ _HOPELESS = -100  # a log-probability at which a cell is not worth the quadratur
 _FIRST_CUT = 0.03  # of what may be dropped: cells lie below their bounds, and drop several terms
 
 
-class Sums(NamedTuple):
+class Expectations(NamedTuple):
     """Expectations given the readings, summed over the isolates. ``e`` is latent MICs less their class's."""
 
     classes: Array  # [classes]
@@ -81,8 +82,8 @@ def _assign(kept: Array, waiting: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def _block(
-    weights: Array, mu: Array, covariance: Array, boxes: Boxes, n: Array, block: Array, sums: Sums
-) -> tuple[Array, Sums]:
+    weights: Array, mu: Array, covariance: Array, boxes: Boxes, n: Array, block: Array, sums: Expectations
+) -> tuple[Array, Expectations]:
     """Return the log-probability of each cell of one block, and add its isolates to ``sums``."""
     counts, bounds = jnp.asarray(boxes.counts)[block], jnp.asarray(boxes.bounds)[block]
     upper = latent_classes(len(mu)).T
@@ -99,7 +100,7 @@ def _block(
     doubt = jnp.where(top > _HOPELESS, boxes.slack * _DOUBT / pull, jnp.inf)
     fewest = pull**1.5  # sets of points, which the gradient needs sooner than the value does
 
-    def round_(state: tuple[Array, Array, Array, Sums]) -> tuple[Array, Array, Array, Sums]:
+    def round_(state: tuple[Array, Array, Array, Expectations]) -> tuple[Array, Array, Array, Expectations]:
         waiting, least, probs, sums = state
         kept = (rough >= least[None]) & waiting[None]
         taken, member, cell, latent = _assign(kept, waiting)
@@ -120,7 +121,7 @@ def _block(
         done = taken & ~short
         isolates = stored(value * (jnp.where(done, counts / prob, 0) @ member))
         shift, is_upper = stored(moments.mean - means), jnp.asarray(upper)[:, latent]
-        added = Sums(
+        added = Expectations(
             (jnp.arange(len(weights))[:, None] == latent[None]).astype(rough.dtype) @ isolates,
             jnp.where(jnp.concatenate([~is_upper, is_upper]), isolates[None], 0) @ shift.T,
             moments.covariance @ isolates + (shift * isolates[None]) @ shift.T,
@@ -133,16 +134,16 @@ def _block(
     return jnp.log(probs) + top, sums
 
 
-def cell_log_probs(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> tuple[Array, Sums]:
+def cell_log_probs(weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> tuple[Array, Expectations]:
     """Return the log-probability of each cell that has a count, and the sums that give the gradient."""
     drugs, counts = len(mu), jnp.asarray(boxes.counts)
     n = counts.sum()
 
-    def add(block: Array, state: tuple[Array, Sums]) -> tuple[Array, Sums]:
+    def add(block: Array, state: tuple[Array, Expectations]) -> tuple[Array, Expectations]:
         log_probs, sums = _block(weights, mu, covariance, boxes, n, block, state[1])
         return state[0].at[block].set(log_probs), sums
 
-    nothing = Sums(jnp.zeros(2**drugs), jnp.zeros((2 * drugs, drugs)), jnp.zeros((drugs, drugs)))
+    nothing = Expectations(jnp.zeros(2**drugs), jnp.zeros((2 * drugs, drugs)), jnp.zeros((drugs, drugs)))
     return lax.fori_loop(0, (counts[:, 0] > 0).sum(), add, (jnp.zeros_like(counts), nothing))
 
 
@@ -169,3 +170,17 @@ def _log_likelihood_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
         (sums.classes / weights) @ d_weights + (by_mu * d_mu).sum() + (by_covariance * d_covariance).sum()
     )
     return _total(log_probs, boxes), change
+
+
+class JointMixture(dist.Distribution):
+    """Counts of ``boxes`` under a mixture of multivariate normals, up to a constant."""
+
+    support = constraints.independent(constraints.nonnegative, 2)
+    pytree_data_fields = ("weights", "mu", "covariance", "boxes")
+
+    def __init__(self, weights: Array, mu: Array, covariance: Array, boxes: Boxes) -> None:
+        self.weights, self.mu, self.covariance, self.boxes = weights, mu, covariance, boxes
+        super().__init__(event_shape=boxes.counts.shape, validate_args=False)
+
+    def log_prob(self, value: Array) -> Array:
+        return log_likelihood(self.weights, self.mu, self.covariance, self.boxes._replace(counts=value))

@@ -1,17 +1,21 @@
-"""Probabilities under a standard bivariate normal, with their derivatives.
+"""The log-likelihood of a pair of drugs with the classes summed out, and its gradient.
 
-`orthant` is fast and has a small absolute error, which serves all but stray cells. `rectangle` keeps its
-relative accuracy however far out it is. Both return `Terms`.
+It rests on two probabilities under a standard bivariate normal. `orthant` is fast and has a small absolute
+error, which serves all but stray cells. `rectangle` keeps its relative accuracy however far out it is.
 """
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 from jax import Array, lax
 from numpy.polynomial.legendre import leggauss
+from numpyro.distributions import constraints
 
-from amrjax.mixture.model.normal import ROOT_2PI, exp, signed_tail
+from amrjax.mixture.cells import Cells
+from amrjax.mixture.likelihood.normal import ROOT_2PI, exp, signed_tail
 
 FAR = 1e6  # stands for infinity, so that infinity times zero never arises
 _ERROR, _ERROR_SCALE, _MOST_NODES = 2e-11, 0.05, 31
@@ -138,3 +142,78 @@ def rectangle(x: Array, y: Array, rho: Array) -> tuple[Array, Terms]:
     at_low, at_high = (jnp.exp(jnp.minimum(exponent, 1)) for exponent in exponents)
     density = (at_high[1] - at_high[0] - at_low[1] + at_low[0]) / (2 * np.pi * root)
     return log_factor, Terms(probability, shift[0], shift[1], stretch[0], stretch[1], density)
+
+
+def standardised(points: Array, mu: Array, sigma: Array) -> tuple[Array, Array]:
+    """From ``[drugs, points]`` to two arrays that broadcast to ``[2, 2, points]``, the classes first."""
+    x, y = jnp.clip((points[:, None] - mu[..., None]) / sigma[:, None, None], -FAR, FAR)
+    return x[:, None], y[None]
+
+
+def cell_log_ratios(weights: Array, mu: Array, sigma: Array, rho: Array, cells: Cells) -> tuple[Array, Terms]:
+    """Return, for each cell that has a count, the log of its probability over its share of the isolates.
+
+    That ratio is near 1, so float32 keeps the digits that a million isolates multiply.
+    ``weights`` are of classes 00, 01, 10 and 11, and ``mu`` is ``[drugs, components]``. Also return each
+    class's terms as ``[2, 2]``, summed over the isolates, each divided by the probability of its cell.
+    """
+    weights, counts = weights.reshape(2, 2), jnp.asarray(cells.counts)
+    share = jnp.maximum(counts, 1) / counts.sum()
+
+    below = jnp.stack(orthant(*standardised(cells.corners, mu, sigma), rho))
+    probability = cells.signs @ (weights[..., None] * below[0]).sum((0, 1))
+    tolerance = jnp.maximum(jnp.where(probability > 1e-4, 1e-6, 2e-4), 1e5 * jnp.finfo(probability.dtype).eps)
+    doubtful = probability * tolerance < 4 * orthant_error(rho)
+    probability = jnp.where(doubtful, 1, probability)
+    sums = below @ (jnp.where(doubtful, 0, counts / probability) @ cells.signs)
+
+    def redo(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        log_ratios, sums, waiting = state
+        cell = waiting.argmax()
+        x, y = (
+            jnp.moveaxis(jnp.broadcast_to(z, (2, 2, 2)), 2, 0)
+            for z in standardised(jnp.asarray(cells.bounds)[cell], mu, sigma)
+        )
+        log_factors, terms = rectangle(x, y, rho)
+        scaled = jnp.stack(terms) * jnp.exp(log_factors.min() - log_factors)[None]
+        total = (weights * scaled[0]).sum()
+        log_ratios = log_ratios.at[cell].set(jnp.log(total / share[cell]) - log_factors.min())
+        return log_ratios, sums + counts[cell] / total * scaled, waiting.at[cell].set(False)
+
+    state = jnp.log(probability / share), sums, doubtful & (counts > 0)
+    log_ratios, sums, _ = lax.while_loop(lambda state: state[2].any(), redo, state)
+    return log_ratios, Terms(*sums)
+
+
+@jax.custom_jvp
+def log_likelihood(weights: Array, mu: Array, sigma: Array, rho: Array, cells: Cells) -> Array:
+    """Return the sum over cells of count times log-probability, less a constant."""
+    return cells.counts @ cell_log_ratios(weights, mu, sigma, rho, cells)[0]
+
+
+@log_likelihood.defjvp
+def _log_likelihood_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    weights, _, sigma, _, cells = primals
+    d_weights, d_mu, d_sigma, d_rho, _ = tangents
+    log_ratios, sums = cell_log_ratios(*primals)
+    by_x = (sums.shift_x * d_mu[0, :, None] + sums.stretch_x * d_sigma[0]) / sigma[0]
+    by_y = (sums.shift_y * d_mu[1, None, :] + sums.stretch_y * d_sigma[1]) / sigma[1]
+    change = d_weights * sums.probability.ravel() + weights * (sums.rho * d_rho - by_x - by_y).ravel()
+    return cells.counts @ log_ratios, change.sum()
+
+
+class CensoredMixture(dist.Distribution):
+    """Counts of ``cells`` under a mixture of four bivariate normals, up to a constant.
+
+    Cells of different panels may overlap, so this is a likelihood. `simulate_mics` draws from the model.
+    """
+
+    support = constraints.independent(constraints.nonnegative, 1)
+    pytree_data_fields = ("weights", "mu", "sigma", "rho", "cells")
+
+    def __init__(self, weights: Array, mu: Array, sigma: Array, rho: Array, cells: Cells) -> None:
+        self.weights, self.mu, self.sigma, self.rho, self.cells = weights, mu, sigma, rho, cells
+        super().__init__(event_shape=cells.counts.shape, validate_args=False)
+
+    def log_prob(self, value: Array) -> Array:
+        return log_likelihood(self.weights, self.mu, self.sigma, self.rho, self.cells._replace(counts=value))

@@ -12,9 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from amrjax.mixture.joint.truncated import Truncated
-from amrjax.mixture.model.normal import exp
-from amrjax.mixture.model.rectangle import FAR
+from amrjax.mixture.likelihood.bivariate import FAR
+from amrjax.mixture.likelihood.normal import Truncated, exp
 from amrjax.runtime.xla_cpu import inverse, stored
 
 _SWEEPS = 2
@@ -22,7 +21,7 @@ _ORDER = 5  # of the series
 _EFFECTIVE = 0.5  # sets of points: the least effective sample that the quadrature stops at
 
 
-class Sites(NamedTuple):
+class GaussianSites(NamedTuple):
     """The normal distribution times each exp(shift x - precision x^2 / 2), and the log of its integral."""
 
     mean: Array
@@ -64,7 +63,7 @@ def moved(mean: Array, covariance: Array, d: int, to: Array, variance: Array) ->
     return stored(mean + slope * (to - mean[d])[None]), stored(covariance + slope[:, None] * change[None])
 
 
-def propagate(mean: Array, covariance: Array, box: Array) -> Sites:
+def propagate(mean: Array, covariance: Array, box: Array) -> GaussianSites:
     """Choose each site in turn, so that it moves its coordinate's mean and variance as the interval does."""
 
     def sweep(_: Array, state: tuple) -> tuple:
@@ -85,12 +84,12 @@ def propagate(mean: Array, covariance: Array, box: Array) -> Sites:
     start = mean, every, list(zeros), list(zeros), zeros[0], zeros[0] + 1
     mean, every, precision, shift, exponent, shrinkage = lax.fori_loop(0, _SWEEPS, sweep, start)
     sites = stored(jnp.stack(precision)), stored(jnp.stack(shift))
-    return Sites(
+    return GaussianSites(
         mean, every, *sites, stored(exponent + jnp.log(shrinkage)) / 2, inverse(covariance)[1] * shrinkage
     )
 
 
-def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
+def series(sites: GaussianSites, box: Array) -> tuple[Moments, Array]:
     """Correct the sites for each pair of coordinates by Mehler's series. Also estimate the error left."""
     drugs = len(sites.mean)
     variance = jnp.stack([sites.covariance[d, d] for d in range(drugs)])
@@ -119,7 +118,7 @@ def series(sites: Sites, box: Array) -> tuple[Moments, Array]:
 
 
 def quadrature(
-    sites: Sites, box: Array, points: Array, guess: Array, tolerance: Array, fewest: Array
+    sites: GaussianSites, box: Array, points: Array, guess: Array, tolerance: Array, fewest: Array
 ) -> Moments:
     """Integrate one box over ``[sets, drugs - 1, points]`` of the unit cube.
 
@@ -143,7 +142,7 @@ def quadrature(
     return moments._replace(log_prob=now)
 
 
-def _integrate(sites: Sites, box: Array, points: Array) -> tuple[Moments, Array]:
+def _integrate(sites: GaussianSites, box: Array, points: Array) -> tuple[Moments, Array]:
     """Return the estimates from one set of points, and the share of them that is effective.
 
     Each coordinate is drawn within its interval given the earlier ones (Genz, 1992), with the later ones'

@@ -1,1 +1,0 @@
-"""The mixture for three drugs or more: its likelihood and its priors."""
