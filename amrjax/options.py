@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 from amrjax.errors import InputError, suggest
 
@@ -44,9 +44,15 @@ def option(
     return field(default=MISSING if default is REQUIRED else default, metadata={"option": declared})
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 class Options:
-    """The base of every options class. Making one checks it."""
+    """The base of every options class, which it makes a frozen dataclass. Making an instance checks it."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        # Each method that a dataclass generates would delay the start of every command.
+        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
     @classmethod
     def declared(cls) -> list[Option]:
@@ -64,7 +70,6 @@ class Options:
         return base(**{each.name: getattr(self, each.name) for each in fields(base)})
 
 
-@dataclass(frozen=True, kw_only=True)
 class RunOptions(Options):
     """Where work runs. In a batch these belong to the whole run, and not to one analysis."""
 

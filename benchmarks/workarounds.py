@@ -74,7 +74,7 @@ def gains(quick: bool, device: str) -> dict[str, Figures]:
         return {"missing": "skipped: the workarounds are for a CPU"}
 
     def seconds(kind: str, without: list[str]) -> float:
-        runs = 3 if kind == "start-up" else 1  # the first fills the caches
+        runs = 1 if quick or kind == "joint" else 3  # processes differ by a tenth; the first fills caches
         return min(in_new_process(f"workarounds.timed{kind, without, quick}")["seconds"] for _ in range(runs))
 
     figures = {}

@@ -1,6 +1,5 @@
 """The options of WISCA, of its comparisons and of the antibiogram."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,6 @@ from amrjax.options import (
 PLOTS = ("coverage", "overview", "density", "pathogens", "uncovered")
 
 
-@dataclass(frozen=True, kw_only=True)
 class EstimateOptions(Options):
     """What every table of coverage or susceptibility takes."""
 
@@ -49,7 +47,6 @@ class EstimateOptions(Options):
         return (1 - self.conf_interval) / (2 if self.interval_side == "two-sided" else 1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class CountingOptions(EstimateOptions):
     """With those that decide how isolates are counted."""
 
@@ -65,7 +62,6 @@ class CountingOptions(EstimateOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class PosteriorOptions(RunOptions, EstimateOptions):
     """With those that lead from counts to coverage. These are all that `wisca_from_counts` takes."""
 
@@ -99,17 +95,14 @@ class PosteriorOptions(RunOptions, EstimateOptions):
         return self.prior is not None and self.prior_weight > 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class WiscaOptions(PosteriorOptions, CountingOptions):
     """All the options of `wisca`."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class AntibiogramOptions(CountingOptions):
     minimum: int = option(30, "The fewest tested isolates that get an estimate.", between(0, 10**9))
 
 
-@dataclass(frozen=True, kw_only=True)
 class ComparisonOptions(Options):
     margin: float = option(
         0.05,

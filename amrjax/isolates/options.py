@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,6 @@ def _years(name: str, value: Any) -> tuple[int, ...]:
     raise InputError(f"Give either years=, or {name}= as a list such as [2010, 2015], not {value!r}.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Breakpoints(Options):
     """How `interpret` turns MICs into S, I and R."""
 
@@ -47,7 +45,6 @@ class Breakpoints(Options):
     site: str | None = option(None, "The breakpoints' site, such as meningitis.", _text, written=str)
 
 
-@dataclass(frozen=True, kw_only=True)
 class FirstIsolates(Options):
     """How `first_isolates` tells a repeat culture."""
 
@@ -60,7 +57,6 @@ class FirstIsolates(Options):
     within: str | None = option(None, "A column within which patient identifiers are unique.", written=str)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Contaminants(Options):
     """What `drop_contaminants` spares."""
 
@@ -69,7 +65,6 @@ class Contaminants(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Periods(Options):
     """How `add_periods` cuts time."""
 

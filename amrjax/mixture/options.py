@@ -1,7 +1,6 @@
 """The options of `fit_mdr`, `screen_mdr` and `Screen.changes`."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from amrjax.errors import InputError
@@ -41,7 +40,6 @@ def _check_one_fit(n_drugs: int, priors: Any) -> None:
         check_priors(priors, n_drugs)
 
 
-@dataclass(frozen=True, kw_only=True)
 class SamplingOptions(Options):
     """All that a fit's result depends on, besides its counts and its stratum's label."""
 
@@ -62,7 +60,6 @@ class SamplingOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class FitOptions(RunOptions, SamplingOptions):
     """The options of `fit_mdr`."""
 
@@ -73,7 +70,6 @@ class FitOptions(RunOptions, SamplingOptions):
         _check_one_fit(len(self.drugs), self.priors)
 
 
-@dataclass(frozen=True, kw_only=True)
 class ScreenOptions(RunOptions, SamplingOptions):
     """The options of `screen_mdr`. Its chains are shorter than those of one fit."""
 
@@ -111,7 +107,6 @@ class ScreenOptions(RunOptions, SamplingOptions):
         return len(self.drugs or ()) if self.joint else 2
 
 
-@dataclass(frozen=True, kw_only=True)
 class ChangeOptions(Options):
     """The options of `Screen.changes`."""
 

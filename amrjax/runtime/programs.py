@@ -1,6 +1,6 @@
 """`jit`, with traced programs kept on disk: JAX's own cache saves compiling them, but not tracing them.
 
-With JAX's cache alone, ``amrjax mdr`` takes 1.5 times as long from start to exit, and ``amrjax wisca`` 1.2.
+With JAX's cache alone, a new process takes 1.4 times as long to fit a pair of drugs.
 """
 
 import time

@@ -2,7 +2,7 @@
 
 A gain is the CPU time of a whole warm call without the workaround, over that with it, on JAX 0.10.
 ``python -m benchmarks workarounds`` measures them. One stays only if it, or its group, gains 1.2 or more.
-The *inner loop* group (`exp2`, `unrolled`, `single_threaded` and `horner`) gains 1.3 for WISCA.
+The *inner loop* group (`exp2`, `unrolled`, `single_threaded` and `horner`) gains 1.45 for WISCA.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,12 +20,12 @@ from amrjax.runtime.devices import find_device
 
 
 def single_threaded(platform: str) -> dict[str, str] | None:
-    """Return compiler options for a program that runs once on each core. Gain: 1.1 for WISCA."""
+    """Return compiler options for a program that runs once on each core. Gain: 1.04 for WISCA."""
     return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if platform == "cpu" else None
 
 
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile for a CPU to one native function, not many small kernels. Gain: 2 for any mixture.
+    """Compile for a CPU to one native function, not many small kernels. Gain: 1.7 for any mixture.
 
     JAX 0.10 aborts the process on some loops that it cannot fuse. Later versions ignore the request.
     """
@@ -71,7 +71,7 @@ def unrolled(function: Callable[..., Array], *arrays: Array) -> Array:
 
 
 def horner(coefficients: Sequence[Any], x: Array) -> Array:
-    """Evaluate a polynomial, even and odd powers apart. Gain: 1.03 for WISCA, 1.05 for a pair."""
+    """Evaluate a polynomial, even and odd powers apart. Gain: 1.01 for WISCA."""
     square = x * x
     even, odd = (reduce(lambda total, c: total * square + c, coefficients[i::2][::-1]) for i in (0, 1))
     return even + x * odd
@@ -84,7 +84,7 @@ def interpolant(function: Callable[[Any], Any], degree: int, low: float = -1, hi
 
 
 def exp2(x: Array, degree: int) -> Array:
-    """Return a power of two, which must be a normal float. Gain: 1.1 for WISCA, 1.35 for a pair.
+    """Return a power of two, which must be a normal float. Gain: 1.1 for WISCA, 1.5 for a pair.
 
     The relative error is 3e-7 at ``degree`` 5, and 1e-13 at 9. It has no derivative.
     """

@@ -7,7 +7,7 @@ For independent standard exponentials E and E',
 The first term has shapes above 1, where its quantile is a polynomial in a nearly normal score. The rest
 is one asymmetric Laplace variate, inverted exactly. Logs are in base 2 throughout.
 
-The uniforms come from a counter hash. With JAX's generator, WISCA takes over six times as long.
+The uniforms come from a counter hash. With JAX's generator, WISCA takes 3.5 times as long.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ _WIDEST = 2**0.5  # the spread of Beta(1, 1)
 
 
 class _Unexpanded(dist.Distribution):
-    """Keeps the parameters unbroadcast under a plate, so that cells are set up once. Gain: 1.3 for WISCA."""
+    """Keeps the parameters unbroadcast under a plate, so that cells are set up once. Gain: 1.2 for WISCA."""
 
     def expand(self, batch_shape: tuple[int, ...]) -> Self:
         expanded = copy(self)
