@@ -110,7 +110,10 @@ def test_log_and_exp_hold_their_stated_accuracy():
 def test_other_devices_draw_what_a_cpu_draws(monkeypatch):
     def draws():
         a, b = SHAPES[[2, 4, 6, 8], None], SHAPES[[3, 5, 5, 7], None]
-        beta, gamma = FastBeta(a, b).expand((4, 1000)), FastGamma(np.append(a, 0), validate_args=False)
+        beta, gamma = (
+            FastBeta(a, b).expand((4, 1000)),
+            FastGamma(np.append(a, np.float32(0)), validate_args=False),
+        )
         return jax.jit(lambda key: (beta.sample(key), gamma.sample(key, (1000,))))(jax.random.key(4))
 
     on_cpu = draws()
