@@ -193,7 +193,8 @@ class MdrAnalysis(Analysis):
                 tables |= {"pairs": screen.pairs, "patterns": screen.patterns}
             if self.keys.changes:
                 tables["changes"] = screen.changes(self.keys.changes, **vars(options))
-            return tables, partial(report.screen_section, tables, list(prepared.labels), options.fdr)
+            by, pairs, changes = list(prepared.labels), tables.get("pairs"), tables.get("changes")
+            return tables, partial(report.screen_section, screen.table, by, pairs, changes, options.fdr)
 
         return Work(prepared.n_strata, [prepared.units], assemble)
 

@@ -121,7 +121,11 @@ def test_users_priors_are_used():
         ({"n": 29}, "too_few", "29 isolates"),
         ({"mu": ((0, 4), (2, 2)), "phi": 0}, "rho_only", "CEP shows no distinct second component"),
         ({"mu": ((0, 4), (-4, 9))}, "phi_only", "CEP readings lie within the panel"),
-        ({"mu": ((0, 4), (-9, -9))}, "not_identified", "phi. cannot be judged: CEP.*rho. cannot be judged"),
+        (
+            {"mu": ((0, 4), (-9, -9))},
+            "not_identified",
+            r"Failing together \(phi\) cannot be judged: CEP.* Moving together \(rho\) cannot be judged",
+        ),
     ],
 )
 def test_only_what_the_data_support_is_reported(options, status, reason):

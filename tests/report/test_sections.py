@@ -17,8 +17,7 @@ def test_less_multidrug_resistance_than_chance_keeps_its_sign():
     pairs = pd.DataFrame(columns=["drug_1", "drug_2", "n", "joint_upper"])
     change = {"from_period": 2023, "to_period": 2024, "parameter": "mdr_excess", "alert": True, "note": ""}
     figures = {"before": -0.04, "after": 0.01, "difference": 0.05, "lower": 0.03, "upper": 0.07}
-    tables = {"": table, "pairs": pairs, "changes": pd.DataFrame([DRUGS | change | figures])}
-    section = screen_section(tables, ["organism"], 0.05)
+    section = screen_section(table, ["organism"], pairs, pd.DataFrame([DRUGS | change | figures]), 0.05)
     share, excess, _ = section.listings[0].rows[0].cells
     assert (share[:2], excess[:2], excess.bar) == (("2.0%", "1.0-3.0%"), ("-4.0 points", "-6.0 to -2.0"), [])
     assert [cell.text for cell in section.alerts.rows[0].cells] == [

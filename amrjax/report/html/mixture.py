@@ -113,14 +113,20 @@ def _alerts(changes: pd.DataFrame, by: list[Hashable], fdr: float) -> Listing:
     return Listing(headings, rows, len(alerts), "alert", lead=lead, bars=False)
 
 
-def screen_section(tables: dict[str, pd.DataFrame], by: list[Hashable], fdr: float) -> Section:
-    """Return the section of an MDR screen, from its main table and any ``pairs`` and ``changes``."""
-    table, joint = tables[""], "pairs" in tables
+def screen_section(
+    table: pd.DataFrame,
+    by: list[Hashable],
+    pairs: pd.DataFrame | None,
+    changes: pd.DataFrame | None,
+    fdr: float,
+) -> Section:
+    """Return the section of an MDR screen. Only a joint one has ``pairs``, and ``changes`` give it alerts."""
+    joint = pairs is not None
     listings = [_estimates(table, by, _OF_ALL, "fit")] if joint else []
-    listings.append(_estimates(tables.get("pairs", table), by, _MEASURES, "pair"))
+    listings.append(_estimates(pairs if joint else table, by, _MEASURES, "pair"))
     lead = _LEAD + _JOINT if joint else _LEAD
     if unsettled := int((table["status"] == "not_converged").sum()):
         fits = counted(unsettled, "fit" if joint else "pair")
         lead += f" The model did not settle for {fits}, which can raise no alert."
-    alerts = _alerts(tables["changes"], by, fdr) if "changes" in tables else None
+    alerts = None if changes is None else _alerts(changes, by, fdr)
     return Section("Drugs that fail together", lead, listings, [_METHOD], alerts=alerts)
