@@ -4,14 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
+from threading import Thread, current_thread
 from typing import Any
 from unittest.mock import patch
 
 import jax.monitoring
 
 from amrjax.coverage.simulate.simulation import Simulation
-from amrjax.mixture.inference.target import Runner
-from amrjax.runtime.batching import Batcher
+from amrjax.mixture.inference.cohort import Cohort
+from amrjax.mixture.units import Fits
 from amrjax.runtime.devices import find_device
 from benchmarks.timing import Figures, middle, peak_gb
 
@@ -39,16 +40,14 @@ def _watching(compiling: Spans, running: Spans) -> Iterator[None]:
 
         def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
             start, result = time.perf_counter(), method(self, *args, **kwargs)
-            # A batched fit mostly waits there for other fits' host work, so its batch is timed instead.
-            if getattr(self, "batcher", None) is None:
-                running.append((start, time.perf_counter()))
+            running.append((start, time.perf_counter()))
             return result
 
         return patch.object(owner, name, watched)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
-        with watch(Simulation, "compute"), watch(Runner, "map"), watch(Batcher, "_run"):
+        with watch(Simulation, "compute"), watch(Cohort, "_call"):
             yield
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
@@ -74,9 +73,46 @@ def once(work: Callable[[], Any], device: str) -> tuple[Any, Figures]:
     return result, figures
 
 
-def warm(work: Callable[[], Any], quick: bool, device: str) -> tuple[Any, Figures]:
-    """As `once`, but short work is repeated, for the median of its warm calls."""
+def warm(work: Callable[[], Any], quick: bool, device: str, *, again: bool = False) -> tuple[Any, Figures]:
+    """As `once`, but short work is repeated, for the median of its warm calls.
+
+    With ``again``, so is any work that compiled, since its other threads worked on meanwhile.
+    """
     result, first = once(work, device)
     repeats = 0 if quick else min(MOST_REPEATS, int(REPEAT_SECONDS / first["seconds"]))
+    if again and not quick and first["compile_seconds"] > 0.1:
+        repeats = max(repeats, 1)
     usual = middle([once(work, device)[1] for _ in range(repeats)] or [first])
     return result, usual | {"compile_seconds": first["compile_seconds"], "repeats": repeats}
+
+
+@contextmanager
+def within_screen(figures: Figures) -> Iterator[None]:
+    """Add the host's CPU time a fit, and the share of all lanes' steps whose draws were used."""
+    turns, needed, in_workers, in_programs = {}, {}, [], []
+    reports = Cohort.reports
+
+    def reported(cohort: Cohort, whole: bool) -> Iterator[tuple[int, Any]]:
+        identity = vars(cohort).setdefault("identity", object())  # outlasts it, and holds no device memory
+        turns[identity] = cohort.turns
+        for fit, report in reports(cohort, whole):
+            needed[identity, fit] = float(report.summary.turns)
+            yield fit, report
+
+    def clocked(method: Callable[..., Any], seconds: list[float], skipped: Thread | None = None) -> Any:
+        def run(*arguments: Any) -> Any:
+            before, result = time.thread_time(), method(*arguments)
+            seconds.append(0 if current_thread() is skipped else time.thread_time() - before)
+            return result
+
+        return run
+
+    with (
+        patch.multiple(Cohort, reports=reported, _call=clocked(Cohort._call, in_programs)),
+        patch.object(Fits, "_sample", clocked(Fits._sample, in_workers, current_thread())),
+    ):
+        before = time.thread_time()
+        yield
+        host = time.thread_time() - before + sum(in_workers) - sum(in_programs)
+    useful = sum(needed.values()) / sum(turns.values())
+    figures |= {"fits": len(needed), "host_seconds_per_fit": host / len(needed), "useful": useful}

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 import amrjax
-from amrjax.mixture.units import ACCELERATOR_BATCH
 from amrjax.runtime.devices import find_device
-from benchmarks.clocks import warm
+from benchmarks.clocks import warm, within_screen
 from benchmarks.joint_truths import random_truth
 from benchmarks.ladders import Case
 from benchmarks.panels import FILES
@@ -20,9 +19,9 @@ from benchmarks.timing import Figures
 DRUGS = ["AMC", "CEP"]
 TRUTH = {"rho": 0.4, "phi": 0.6}
 ENOUGH = 400  # effective draws
-# Chains that fail their diagnostics are run again at greater length, so these are no shorter than is safe.
-_MORE_DRUGS = {"warmup": 150, "draws": 500}
-_CRYPTIC = {"chains": 2, "warmup": 150, "draws": 400}
+CATTLE, CRYPTIC = "narms/ecoli_cattle_cecal_long.csv", "cryptic/tuberculosis_mics.csv.gz"
+CRYPTIC_DRUGS = ["INH", "RIF", "EMB", "LVX", "AMK"]
+NO_DATA = {"missing": "skipped: no reference data"}
 _QUICK = {"chains": 2, "warmup": 80, "draws": 250}
 
 
@@ -55,30 +54,54 @@ def pair(quick: bool, device: str) -> list[Case]:
     return [Case(f"{n:,}", partial(measure, n)) for n in ((500,) if quick else (5000, 10**6))]
 
 
-def _screened(fits: int, quick: bool, device: str) -> Figures:
-    call = partial(amrjax.screen_mdr, sites(fits), by="site", device=device, progress=False)
-    screen, figures = warm(call, quick, device)
-    rows = screen.table
-    held = [(rows[f"{name}_lower"] <= x) & (x <= rows[f"{name}_upper"]) for name, x in TRUTH.items()]
-    return figures | {
-        "fits": fits,
-        "seconds_per_fit": figures["seconds"] / fits,
-        "enough": ((rows["ess"] >= ENOUGH) & (rows["status"] != "not_converged")).mean(),
-        "held": np.mean(held),
-        "sample": rows.loc[0, list(TRUTH)].to_numpy(float),
-    }
+def _screened(table: pd.DataFrame, quick: bool, device: str, **options: Any) -> tuple[pd.DataFrame, Figures]:
+    within: Figures = {}
+
+    def call() -> pd.DataFrame:
+        with within_screen(within):
+            return amrjax.screen_mdr(table, device=device, progress=False, **options).table
+
+    rows, figures = warm(call, quick, device, again=True)
+    fitted = rows.dropna(subset="ess")
+    enough = (fitted["ess"] >= ENOUGH) & (fitted["status"] != "not_converged")
+    figures |= {"enough": enough.mean(), "median_ess": fitted["ess"].median()}
+    return rows, figures | within | {"sample": fitted[list(TRUTH)].iloc[0].to_numpy(float)}
 
 
 def screens(quick: bool, device: str) -> list[Case]:
-    # A batch takes as long half empty as full.
-    least = 1 if find_device(device).platform == "cpu" else ACCELERATOR_BATCH
-    sizes = (2,) if quick else (64, 256, 1024, 4096)
-    return [Case(f"{n:,}", partial(_screened, n, quick, device), max(n, least)) for n in sizes]
+    def measure(fits: int) -> Figures:
+        rows, figures = _screened(sites(fits), quick, device, by="site")
+        held = [(rows[f"{name}_lower"] <= x) & (x <= rows[f"{name}_upper"]) for name, x in TRUTH.items()]
+        return figures | {"held": np.mean(held)}
+
+    # On an accelerator, a few fits take nearly as long as a thousand.
+    least = 1 if find_device(device).platform == "cpu" else 1024
+    return [
+        Case(f"{n:,}", partial(measure, n), max(n, least)) for n in ((2,) if quick else (64, 256, 1024, 4096))
+    ]
+
+
+def real_panel(name: str) -> pd.DataFrame | None:
+    if (file := reference_file(f"data/{name}")) is None:
+        return None
+    with warnings.catch_warnings(action="ignore", category=amrjax.InputWarning):
+        return amrjax.read(file, aliases=FILES[name])
+
+
+def real_screens(quick: bool, device: str) -> list[Case]:
+    def measure(name: str, strata: int) -> Figures:
+        if (table := real_panel(name)) is None:
+            return NO_DATA
+        table = table.assign(part=np.random.default_rng(0).integers(strata, size=len(table)))
+        return _screened(table, quick, device, by="part", drugs=["AMP", "CHL"] if quick else None)[1]
+
+    panels = [("cattle", CATTLE, 1), ("CRyPTIC in 13 parts", CRYPTIC, 13)][: 1 if quick else None]
+    return [Case(title, partial(measure, name, strata)) for title, name, strata in panels]
 
 
 def _joint(drugs: int, quick: bool, device: str) -> Case:
     truth, n = random_truth(drugs, "linked", 0), 200 if quick else 2000
-    lengths = _QUICK if quick else {} if drugs == 3 else _MORE_DRUGS
+    lengths = _QUICK if quick else {}
 
     def measure() -> Figures:
         table = truth.isolates(n, 0)
@@ -100,15 +123,13 @@ def joint_large(quick: bool, device: str) -> list[Case]:
 
 
 def joint_cryptic(quick: bool, device: str) -> list[Case]:
-    name, drugs = "cryptic/tuberculosis_mics.csv.gz", ["INH", "RIF", "EMB", "LVX", "AMK"][: 3 if quick else 5]
+    drugs = CRYPTIC_DRUGS[: 3 if quick else 5]
 
     def measure() -> Figures:
-        if (file := reference_file(f"data/{name}")) is None:
-            return {"missing": "skipped: no reference data"}
-        with warnings.catch_warnings(action="ignore", category=amrjax.InputWarning):
-            table = amrjax.read(file, aliases=FILES[name])
+        if (table := real_panel(CRYPTIC)) is None:
+            return NO_DATA
         return _fitted(
-            table[:200] if quick else table, drugs, None, quick, device, **(_QUICK if quick else _CRYPTIC)
+            table[:200] if quick else table, drugs, None, quick, device, **(_QUICK if quick else {})
         )
 
     return [Case(f"CRyPTIC: {', '.join(drugs)}", measure)]

@@ -57,7 +57,7 @@ def hard_cells(drugs: int, seed: int, count: int) -> tuple[Truth, CellCounts]:
 def cell_errors(drugs: int, seed: int, count: int) -> np.ndarray:
     """Return the error in the log-probability of each cell that is likelier than 1e-8."""
     truth, cells = hard_cells(drugs, seed, count)
-    ours = log_chances(truth, in_blocks(cells))[:count]
+    ours = log_chances(truth, in_blocks(cells, cells.size))[:count]
     slow = np.array(
         [
             truth.slow_chance(bounds, max(1e-3 * np.exp(log_p), 1e-11))
@@ -79,7 +79,7 @@ def finer_rule(fit: Fit, draws: int) -> float:
     cells = fit._data.cells
     every = max(1, fit.posterior["mdr"].size // draws)
     flat = {name: x.reshape(-1, *x.shape[2:])[::every] for name, x in fit._sites.items()}
-    rules, changes = (in_blocks(cells), in_blocks(cells, finer=3)), []
+    rules, changes = (in_blocks(cells, cells.size), in_blocks(cells, cells.size, finer=3)), []
     for weights, mu, sigma, pairs in zip(
         *(flat[name] for name in ("weights", "mu", "sigma", "rho")), strict=True
     ):
@@ -89,7 +89,8 @@ def finer_rule(fit: Fit, draws: int) -> float:
             log_chances(Truth(weights, mu, sigma, rho + rho.T + np.eye(len(mu))), boxes) for boxes in rules
         )
         changes.append((finer - usual)[: len(cells.counts)] @ cells.counts)
-    rows = pd.DataFrame({name: x.ravel()[::every] for name, x in row_draws(fit._sites, fit._data).items()})
+    by_row = np.array([x.ravel()[::every] for x in row_draws(fit._sites, fit._data.structure)])
+    rows = pd.DataFrame(by_row.T, columns=fit.summary.index)
     return ((softmax(changes) @ rows - rows.mean()) / fit.summary["sd"]).abs().max()
 
 

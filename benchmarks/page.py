@@ -8,7 +8,7 @@ from statistics import median
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from amrjax.coverage.simulate.simulation import WORTH_AN_ACCELERATOR
-from amrjax.mixture.units import ACCELERATOR_BATCH
+from amrjax.mixture.inference.placement import LEAST_FOR_ACCELERATOR
 from benchmarks import plot, store, tables
 from benchmarks.studies import MINUTES, SPEED
 
@@ -29,7 +29,7 @@ def render(results: Path) -> str:
         image=IMAGE if plot.panels(results) else None,
         minutes=MINUTES,
         accelerator_draws=WORTH_AN_ACCELERATOR,
-        accelerator_fits=ACCELERATOR_BATCH,
+        accelerator_fits=LEAST_FOR_ACCELERATOR,
     )
     return re.sub(r"\n{3,}", "\n\n", re.sub(r" +\n", "\n", text)).strip() + "\n"
 

@@ -45,7 +45,7 @@ def real_panels(device: str | None) -> dict[str, Any]:
         drugs = [drug for drug in mic_drugs(table) if table[f"{drug}_mic"].count() >= 500]
         rows = amrjax.screen_mdr(table, drugs, device=device).table.query("n >= 500")
         fitted = rows[rows["status"] != "not_identified"]
-        converged = (fitted["r_hat"] < 1.01) & (fitted["ess"] >= 400) & (fitted["divergences"] < 0.005 * 1600)
+        converged = (fitted["r_hat"] < 1.01) & (fitted["ess"] >= 400) & (fitted["status"] != "failed")
         figures[name] = {
             "pairs": len(rows),
             "status": rows["status"].value_counts().to_dict(),

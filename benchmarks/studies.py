@@ -26,6 +26,7 @@ SUITE = {
     "screen": Study("mixture:screens", 50, 110),
 }
 SPEED = SUITE | {
+    "screen-real": Study("mixture:real_screens", 100, 100),
     "batch-large": Study("batch:large", 100, 100),
     "joint-large": Study("mixture:joint_large", 100, 100, accelerator_last=True),
     "joint-cryptic": Study("mixture:joint_cryptic", 300, 300, accelerator_last=True),
@@ -34,6 +35,8 @@ SPEED = SUITE | {
 WHOLE = {
     "stan": "alternatives:against_stan",
     "batching": "alternatives:batching",
+    "h100": "compiling:run",
+    "release": "release:against_release",
     "workarounds": "workarounds:gains",
     "calibration": "calibration:run",
     "masking": "masking:run",

@@ -12,7 +12,7 @@ from amrjax.batch.config import Config
 from amrjax.batch.folder import Folder
 from amrjax.batch.inputs import Loaded
 from amrjax.batch.journal import Journal
-from amrjax.batch.shards import Shard, Store, cut, unit_keys
+from amrjax.batch.shards import Place, Shard, Store, cut, place_of, unit_keys
 from amrjax.errors import Finding, Name, warn, within
 from amrjax.isolates.filters import Filter, apply_filters
 from amrjax.isolates.options import Periods
@@ -28,7 +28,8 @@ class Planned:
 
     analysis: Analysis
     work: Work
-    keys: list[list[str]]  # of each of the work's units
+    places: list[Place]  # of each of the work's units
+    keys: list[list[str]]
     isolates: int | None  # None for aggregated counts
     filters: tuple[Filter, ...]
     steps: list[Step]
@@ -46,13 +47,13 @@ class Plan:
     files: list[dict[str, Any]]
     other_files: list[dict[str, Any]]
 
-    def shards(self, store: Store, device: str | None) -> list[Shard]:
+    def shards(self, store: Store) -> list[Shard]:
         """Return the shards that are due. A unit that two analyses share is computed for the first."""
         known, shards = set(store.results), []
         for planned in self.analyses:
-            for units, keys in zip(planned.work.units, planned.keys, strict=True):
+            for units, place, keys in zip(planned.work.units, planned.places, planned.keys, strict=True):
                 due = {index: key for index, key in enumerate(keys) if key not in known}
-                shards += cut(planned.analysis.name, units, due, planned.analysis.keys.shard_size, device)
+                shards += cut(planned.analysis.name, units, due, planned.analysis.keys.shard_size, place)
                 known.update(keys)
         return shards
 
@@ -72,8 +73,8 @@ class Plan:
         return Preview(pd.DataFrame(rows).astype({"isolates": "Int64"}))
 
 
-def make_plan(config: Config, folder: Folder, journal: Journal) -> Plan:
-    """Read, choose and count."""
+def make_plan(config: Config, folder: Folder, journal: Journal, device: str | None, local: bool) -> Plan:
+    """Read, choose and count. Unless the run is ``local``, the ``device`` may be the workers' alone."""
     with journal.timing("read"), journal.noting():
         loaded = _load(config, folder)
         others = [file for analysis in config.analyses for file in analysis.files]
@@ -95,8 +96,9 @@ def make_plan(config: Config, folder: Folder, journal: Journal) -> Plan:
                 if size and size >= 100 and work.n_strata > size / 2:
                     words = "{analysis} has nearly a stratum for each isolate. Are its labels identifiers?"
                     warn([Finding(words, analysis=Name(analysis.name))])
-                keys = list(map(unit_keys, work.units))
-                planned[analysis] = Planned(analysis, work, keys, size, filters or (), steps)
+                places = [place_of(units, device, local) for units in work.units]
+                keys = list(map(unit_keys, work.units, places))
+                planned[analysis] = Planned(analysis, work, places, keys, size, filters or (), steps)
         del table
     return Plan([planned[analysis] for analysis in config.analyses], loaded.files, hashes)
 

@@ -81,12 +81,12 @@ def run(
             folder.lock()
         folder.check(names)
         executor = None if dry_run and scheduler is not None else open_executor(scheduler, device, stack)
-        plan = make_plan(settings, folder, journal)
+        plan = make_plan(settings, folder, journal, device, local=scheduler is None)
         if not dry_run:
             folder.lock()
         with journal.timing("resume"):
             store = Store(folder, {key for planned in plan.analyses for key in planned.all_keys})
-            shards = plan.shards(store, device)
+            shards = plan.shards(store)
         if dry_run or executor is None:
             return plan.preview(store, shards)
         with journal.timing("compute"):

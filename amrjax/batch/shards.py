@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -19,10 +20,28 @@ from amrjax.runtime.units import Units
 _NAME = re.compile(r"[0-9a-f]{64}\.arrow")
 
 
-def unit_keys(units: Units) -> list[str]:
-    """Return the key of each unit, from all that its result depends on."""
+class Place(NamedTuple):
+    """Where all of some units are computed."""
+
+    device: str | None  # as a worker is told
+    platform: str
+    kind: str  # such as "NVIDIA H100", or the platform where only the workers can see the device
+
+
+def place_of(units: Units, device: str | None, local: bool) -> Place:
+    """Choose by all the units, finished or not, so that a run that is resumed goes on where it was."""
+    device = choose_device(device, units.workload)
+    if device and not local:
+        platform = device.lower().partition(":")[0]
+        return Place(device, platform, platform)
+    found = find_device(device)
+    return Place(device, found.platform, found.device_kind)
+
+
+def unit_keys(units: Units, place: Place) -> list[str]:
+    """Return the key of each unit, from all that its result depends on. Devices round differently."""
     shared, by_unit = units.inputs()
-    prefix = digest(code_version(), shared)
+    prefix = digest(code_version(), place.kind, shared)
     return [digest(prefix, unit) for unit in by_unit]
 
 
@@ -37,17 +56,13 @@ class Shard:
     version: dict[str, str]
 
 
-def cut(
-    analysis: str, units: Units, due: dict[int, str], size: int | None, device: str | None
-) -> list[Shard]:
+def cut(analysis: str, units: Units, due: dict[int, str], size: int | None, place: Place) -> list[Shard]:
     """Return shards of the units that are ``due``, which are given by index, with their keys."""
-    device, indices = choose_device(device, units.take(list(due)).workload), list(due)
-    # A device that is named may be that of the workers alone.
-    platform = device.lower().partition(":")[0] if device else find_device(None).platform
-    size = size or units.shard_size(platform != "cpu")
+    size, indices = size or units.shard_size(place.platform != "cpu"), list(due)
     parts = (indices[first : first + size] for first in range(0, len(due), size))
     return [
-        Shard(analysis, [due[i] for i in part], units.take(part), device, code_version()) for part in parts
+        Shard(analysis, [due[i] for i in part], units.take(part), place.device, code_version())
+        for part in parts
     ]
 
 

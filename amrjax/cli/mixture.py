@@ -10,7 +10,7 @@ import amrjax
 from amrjax.cli.inputs import Isolates, Output, PlotFile, Stratum, check_outputs, deliver, pop_options
 from amrjax.cli.messages import say
 from amrjax.errors import InputError
-from amrjax.mixture.options import FIT_PLOTS, SCREEN_PLOTS, ChangeOptions, FitOptions
+from amrjax.mixture.options import FIT_PLOTS, SCREEN_PLOTS, ChangeOptions, FitOptions, ScreenOptions
 from amrjax.options import choice
 
 
@@ -54,23 +54,32 @@ def screen(
     plot_kind: Annotated[str, Option(help="pairs, or trends with --periods.")] = "pairs",
     parameter: Annotated[str | None, Option(help="What trends shows: rho, phi, joint_upper or mdr.")] = None,
     stratum: Stratum = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say how many fits would run, and stop.")] = False,
     **options: Any,
 ) -> None:
     """Fit every pair of drugs for each organism and stratum, and raise alerts on changes."""
-    from amrjax.mixture.results.record import parameters_of
+    from amrjax.mixture.estimands import OF_ALL, OF_PAIR
+    from amrjax.mixture.screening import prepare
+    from amrjax.runtime.units import complete
 
     check_outputs(source, [output, changes], plot)
     kind = choice("--plot-kind", plot_kind, SCREEN_PLOTS)
     change_options = ChangeOptions(**pop_options(options, ChangeOptions))
     if parameter is not None:
-        choice("--parameter", parameter, parameters_of(3 if options["joint"] else 2))
+        choice("--parameter", parameter, OF_ALL if options["joint"] else OF_PAIR)
     if periods is None and (years is not None or start or changes or kind == "trends"):
         raise InputError("--years, --start, --changes and trends need --periods COLUMN.")
     table = source.isolates()
     if periods is not None:
         table = amrjax.add_periods(table, periods, years=years, starts=start or None)
         options["by"] = list(dict.fromkeys([*(options["by"] or ()), "period"]))
-    result = amrjax.screen_mdr(table, drugs or None, **options)
+    checked = ScreenOptions(drugs=drugs or None, **options)
+    prepared = prepare(table, checked)
+    if dry_run:
+        say(f"{prepared.describe()}\nThis was a dry run: nothing was fitted or written.")
+        return
+    say(prepared.describe(), err=True)
+    result = complete(prepared, checked)
     by_period = None if periods is None else result.changes(**vars(change_options))
     if changes is not None:
         amrjax.save_table(by_period, changes)

@@ -1,6 +1,8 @@
 """Isolates as counts of distinct readings, so that cost does not grow with them, padded to a few sizes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -11,26 +13,66 @@ from amrjax.errors import InputError
 from amrjax.isolates.strata import dense_codes
 from amrjax.runtime.chunks import pad
 
-_SMALLEST = 64  # holds any pair of seven-dilution panels
-_MOST_CELLS = 1024
-
-
-def latent_classes(drugs: int) -> np.ndarray:
-    """Return ``[classes, drugs]``: where each class is in the upper component, counting in binary."""
-    return np.indices((2,) * drugs).reshape(drugs, -1).T.astype(bool)
+_PAIR_SIZES = (48, 64, 128, 256, 1024)
+_JOINT_SIZES = (8192, 65536)  # their padding costs no time, so two sizes serve
 
 
 class Cells(NamedTuple):
     """`CellCounts` arranged for the likelihood, and padded to one of a few sizes with counts of zero."""
 
-    counts: Any
-    bounds: Any
-    corners: Any  # [drugs, corners]: neighbouring cells share them
-    signs: Any  # [cells, corners]: how a cell's probability is made of its corners'
+    counts: Any  # [cells]
+    shares: Any  # of the isolates: probabilities are measured from them, for float32's sake
+    bounds: Any  # [2, drugs, cells]
+    corners: Any  # [drugs, corners]: the finite ones, which neighbouring cells share
+    corner_of: Any  # [4, cells]: into ``corners``, or -1 at infinity
     reference: Any  # see `CellCounts.reference`
 
 
-class CellCounts(NamedTuple):
+def _midpoints(bounds: np.ndarray) -> np.ndarray:
+    """Return a reading's middle, a dilution beyond a censored one's end, or NaN where it is untested."""
+    low, high = np.moveaxis(np.where(np.isinf(bounds), np.nan, bounds), -1, 0)
+    return (np.where(np.isnan(low), high - 2, low) + np.where(np.isnan(high), low + 2, high)) / 2
+
+
+class Margin:
+    """One drug's distinct readings, among the isolates that were tested for it."""
+
+    def __init__(self, bounds: np.ndarray, midpoints: np.ndarray, counts: np.ndarray) -> None:
+        # As complex numbers, pairs of bounds sort in one quick step.
+        distinct, self.of_cell = np.unique(
+            np.ascontiguousarray(bounds).view(complex)[:, 0], return_inverse=True
+        )
+        self.bounds = distinct.view(float).reshape(-1, 2)
+        self.n, self.on_panel = int(counts.sum()), int(counts @ np.isfinite(bounds).all(axis=1))
+        self.edges = np.array(sorted({-np.inf, *self.bounds.ravel().tolist(), np.inf}))
+        self.levels, self.level_of_cell = np.unique(midpoints, return_inverse=True)  # the distinct midpoints
+        self.at_level = np.bincount(self.level_of_cell, counts)
+
+    @cached_property
+    def splits(self) -> list[float]:
+        """Midpoints that may end a lower group, most promising first.
+
+        The first give the likeliest two normals, the least variance within, equal halves, and the top level.
+        """
+        if len(self.levels) == 1:
+            return [self.levels[0]]
+        mass = self.at_level / self.n
+        centred, below = self.levels - mass @ self.levels, mass.cumsum()[:-1]
+        within = mass @ centred**2 - (mass * centred).cumsum()[:-1] ** 2 / (below * (1 - below))
+        entropy = -below * np.log(below) - (1 - below) * np.log(1 - below)
+        misfit = np.log(within + 1 / 12) / 2 + entropy
+        order = [
+            misfit.argmin(),
+            within.argmin(),
+            np.abs(below - 0.5).argmin(),
+            len(below) - 1,
+            *misfit.argsort(),
+        ]
+        return self.levels[list(dict.fromkeys(order))].tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class CellCounts:
     """Distinct boxes of log2 MICs."""
 
     counts: np.ndarray  # [cells]
@@ -49,7 +91,7 @@ class CellCounts(NamedTuple):
         kept = np.count_nonzero(indices, axis=0) >= fewest
         return cls(np.bincount(cell)[kept], np.stack(bounds, axis=1)[kept])
 
-    @property
+    @cached_property
     def n(self) -> int:
         return int(self.counts.sum())
 
@@ -57,7 +99,7 @@ class CellCounts(NamedTuple):
     def drugs(self) -> int:
         return self.bounds.shape[1]
 
-    @property
+    @cached_property
     def tested(self) -> np.ndarray:
         """As ``[cells, drugs]``."""
         return np.isfinite(self.bounds).any(axis=-1)
@@ -70,56 +112,57 @@ class CellCounts(NamedTuple):
         bounds, cell = np.unique(self.bounds[kept][:, drugs], axis=0, return_inverse=True)
         return CellCounts(np.bincount(cell, self.counts[kept], len(bounds)).astype(int), bounds)
 
+    @cached_property
     def midpoints(self) -> np.ndarray:
-        """Return ``[cells, drugs]``: a reading's middle, a dilution beyond a censored one's end, or NaN."""
-        low, high = np.where(np.isinf(self.bounds), np.nan, self.bounds).transpose(2, 0, 1)
-        return (np.where(np.isnan(low), high - 2, low) + np.where(np.isnan(high), low + 2, high)) / 2
+        """As ``[cells, drugs]``."""
+        return _midpoints(self.bounds)
 
-    def margin(self, drug: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return one drug's distinct midpoints in rising order, and their counts."""
-        tested = self.tested[:, drug]
-        levels, index = np.unique(self.midpoints()[tested, drug], return_inverse=True)
-        return levels, np.bincount(index, self.counts[tested])
-
-    def splits(self, drug: int) -> list[float]:
-        """Return the midpoint that best ends a lower group, then the median one and the last but one."""
-        levels, counts = self.margin(drug)
-        if len(levels) == 1:
-            return [levels[0]]
-        mass = counts / counts.sum()
-        below, moment = np.cumsum(mass)[:-1], np.cumsum(mass * (levels - mass @ levels))[:-1]
-        best, median = np.argmax(moment**2 / (below * (1 - below))), np.argmin(np.abs(below - 0.5))
-        return [levels[index] for index in dict.fromkeys([int(best), int(median), len(below) - 1])]
+    @cached_property
+    def margins(self) -> list[Margin]:
+        return [
+            Margin(self.bounds[tested, drug].astype(float), self.midpoints[tested, drug], self.counts[tested])
+            for drug, tested in enumerate(self.tested.T)
+        ]
 
     def reference(self) -> np.ndarray:
         """Return two ``[drugs, 2]`` guesses for each side of the best split, as one array.
 
         They are its mean with censored readings at their ends, and how many sds beyond that it must lie.
         """
-        upper = self.midpoints() > np.array([self.splits(drug)[0] for drug in range(self.drugs)])
+        upper = self.midpoints > np.array([margin.splits[0] for margin in self.margins])
         sides = (self.counts[:, None] * self.tested)[..., None] * (np.stack([~upper, upper], axis=-1) + 1e-9)
         seen = np.isfinite(self.bounds)
         values = self.bounds.sum(axis=-1, where=seen, keepdims=True) / seen.sum(-1, keepdims=True).clip(1)
         censored = ((sides * np.isinf(self.bounds)).sum(axis=0) + 0.5) / (sides.sum(axis=0) + 1)
         return np.stack([(sides * values).sum(axis=0) / sides.sum(axis=0), ndtri(censored).clip(0) * [-1, 1]])
 
-    def padded(self) -> Cells:
-        points = np.stack([np.repeat(self.bounds[:, 0], 2, axis=1), np.tile(self.bounds[:, 1], 2)], axis=-1)
-        points[np.isneginf(points).any(axis=-1)] = -np.inf  # no probability lies below any of these
-        corners, corner_of = np.unique(points.reshape(-1, 2), axis=0, return_inverse=True)
-        cells = len(self.counts)
-        if (needed := max(len(corners), cells, _SMALLEST)) > _MOST_CELLS:
-            raise InputError(
-                f"The readings form {needed:,} distinct cells or corners; the limit is {_MOST_CELLS:,}."
-            )
-        size = 1 << (needed - 1).bit_length()
-        signs = np.zeros((size, size))
-        np.add.at(signs, (np.arange(cells)[:, None], corner_of.reshape(-1, 4)), [1, -1, -1, 1])
-        counts = np.pad(self.counts, (0, size - cells)).astype(float)
-        return Cells(counts, pad(self.bounds, size), pad(corners, size).T, signs, self.reference())
+    @cached_property
+    def corners(self) -> tuple[np.ndarray, np.ndarray]:
+        """A pair's distinct finite corners, and ``[cells, 4]`` indices into them: -1 at infinity."""
+        points = np.stack([self.bounds[:, 0, [0, 0, 1, 1]], self.bounds[:, 1, [0, 1, 0, 1]]], axis=-1)
+        finite, corner_of = np.isfinite(points).all(axis=-1), np.full((len(points), 4), -1, np.int32)
+        corners, corner_of[finite] = np.unique(points[finite] @ np.array([1, 1j]), return_inverse=True)
+        return corners.view(float).reshape(-1, 2), corner_of
+
+    @cached_property
+    def size(self) -> int:
+        """The number of cells to pad to, or that are needed if that is past the limit."""
+        needed = max(len(self.counts), len(self.corners[0])) if self.drugs == 2 else len(self.counts)
+        return next((size for size in _sizes(self.drugs) if size >= needed), needed)
 
 
-_SIZES = (8192, 65536)  # padding costs no time, so two sizes serve
+def _sizes(drugs: int) -> tuple[int, ...]:
+    return _PAIR_SIZES if drugs == 2 else _JOINT_SIZES
+
+
+def with_corners(cells: CellCounts, size: int) -> Cells:
+    """Lay out a pair's ``cells``."""
+    counts, (corners, corner_of) = np.zeros(size), cells.corners
+    counts[: len(cells.counts)] = cells.counts
+    bounds, corners, corner_of = (pad(part, size).T for part in (cells.bounds, corners, corner_of))
+    return Cells(counts, counts.clip(1) / cells.n, bounds, corners, corner_of, cells.reference())
+
+
 _SETS, _POINTS = 256, 256
 
 
@@ -134,14 +177,11 @@ class Boxes(NamedTuple):
     slack: Any  # a factor on every tolerance
 
 
-def in_blocks(cells: CellCounts, *, width: int = 64, finer: int = 0) -> Boxes:
+def in_blocks(cells: CellCounts, size: int, *, width: int = 128, finer: int = 0) -> Boxes:
     """Lay out ``cells``. Each step ``finer`` doubles the points, and divides tolerances by three."""
     from scipy.stats import qmc  # slow to import, and pairs never need it
 
     count, drugs = cells.bounds.shape[:2]
-    if count > _SIZES[-1]:
-        raise InputError(f"The readings form {count:,} distinct cells; the limit is {_SIZES[-1]:,}.")
-    size = next(size for size in _SIZES if size >= count)
     counts = np.pad(cells.counts, (0, size - count)).reshape(-1, width).astype(float)
     bounds = pad(cells.bounds, size).reshape(-1, width, drugs, 2).transpose(0, 3, 2, 1)
     sobol = qmc.Sobol(drugs - 1, seed=0).random(_SETS * _POINTS << finer)
@@ -150,6 +190,11 @@ def in_blocks(cells: CellCounts, *, width: int = 64, finer: int = 0) -> Boxes:
     return Boxes(counts, log_shares, bounds, cells.reference(), points, 3.0**-finer)
 
 
-def for_likelihood(cells: CellCounts, platform: str) -> Cells | Boxes:
+def for_likelihood(cells: CellCounts, size: int, platform: str) -> Cells | Boxes:
+    """Lay out ``cells``, padded to ``size``."""
+    if size > (most := _sizes(cells.drugs)[-1]):
+        raise InputError(f"The readings form {size:,} distinct cells or corners; the limit is {most:,}.")
+    if cells.drugs == 2:
+        return with_corners(cells, size)
     # A CPU wants blocks that stay in its cache, and an accelerator few steps.
-    return cells.padded() if cells.drugs == 2 else in_blocks(cells, width=64 if platform == "cpu" else 2048)
+    return in_blocks(cells, size, width=128 if platform == "cpu" else 2048)

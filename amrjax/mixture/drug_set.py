@@ -1,17 +1,17 @@
 """A few drugs' results in one group of isolates, reduced to counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
 from amrjax.isolates import CATEGORIES, category_codes, category_drugs, mic_intervals, resolve_drug
-from amrjax.mixture.cells import CellCounts, latent_classes
-from amrjax.mixture.multidrug import UNOBSERVED, Observed, mdr_classes, multidrug_share
+from amrjax.mixture.cells import CellCounts
+from amrjax.mixture.multidrug import UNOBSERVED, Observed, is_multidrug, mdr_classes
+from amrjax.mixture.structure import Structure, structure_of
 from amrjax.reference import drug_name, find_organism
 
 # By category code, with -1 last: 0 for uncategorised, 1 for not resistant and 2 for resistant.
@@ -77,16 +77,13 @@ class DrugSet:
         return cls(drugs, cells, tested, table.reshape([3] * len(drugs)), mdr_classes(drugs))
 
     @property
-    def joint(self) -> bool:
-        return len(self.drugs) > 2
+    def structure(self) -> Structure:
+        return structure_of(len(self.drugs))
 
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return list(combinations(range(len(self.drugs)), 2))
-
-    def name(self, parameter: str, pair: Sequence[int]) -> str:
-        """Return the summary's row for a parameter of a pair."""
-        return f"{parameter}[{','.join(self.drugs[d] for d in pair)}]" if self.joint else parameter
+    @cached_property
+    def pair_cells(self) -> list[CellCounts]:
+        """The counts of each pair of the structure, among the isolates tested for both."""
+        return [self.cells.among(pair) for pair in self.structure.pairs]
 
     def categorised(self, drugs: Sequence[int]) -> np.ndarray:
         """Count the isolates with a category for all of these drugs by latent class, taking R for upper."""
@@ -106,24 +103,26 @@ class DrugSet:
     @property
     def multidrug(self) -> float:
         """The share that the laboratory calls resistant in three classes or more of these drugs."""
-        return float(multidrug_share(self.shares(range(len(self.drugs))), self.drug_classes))
+        return float(self.shares(range(len(self.drugs))) @ is_multidrug(self.drug_classes))
 
     @cached_property
-    def spearman(self) -> dict[str, float]:
-        """Rank correlations of the readings, and of being resistant; NaN where either is constant."""
-        spearman = {}
-        for pair in self.pairs:
-            cells = self.cells.among(pair)
-            spearman[self.name("rho", pair)] = _rank_correlation(cells.midpoints(), cells.counts)
-            spearman[self.name("phi", pair)] = _rank_correlation(latent_classes(2), self.categorised(pair))
-        return spearman
+    def spearman(self) -> dict[str, list[float]]:
+        """Each pair's rank correlation of the readings, and of being resistant; NaN where one is constant."""
+        levels = ([margin.level_of_cell for margin in cells.margins] for cells in self.pair_cells)
+        return {
+            "rho": list(map(_rank_correlation, levels, (cells.counts for cells in self.pair_cells))),
+            "phi": [
+                _rank_correlation(structure_of(2).classes.T, self.categorised(p))
+                for p in self.structure.pairs
+            ],
+        }
 
 
-def _rank_correlation(values: np.ndarray, counts: np.ndarray) -> float:
+def _rank_correlation(levels: Iterable[np.ndarray], counts: np.ndarray) -> float:
+    """``levels`` has each drug's code for each cell, in rising order of its values."""
     ranks = []
-    for column in values.T:
-        level = np.unique(column, return_inverse=True)[1]
+    for level in levels:
         tied = np.bincount(level, counts)
-        ranks.append((np.cumsum(tied) - tied / 2 - counts.sum() / 2)[level])
+        ranks.append((tied.cumsum() - tied / 2 - counts.sum() / 2)[level])
     (xx, xy), (_, yy) = (np.array(ranks) * counts) @ np.array(ranks).T
     return float(xy / np.sqrt(xx * yy)) if xx * yy > 0 else np.nan

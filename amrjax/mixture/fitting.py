@@ -74,7 +74,7 @@ def prepare(isolates: Any, options: FitOptions) -> PreparedFit:
             "(--organism), or fit each with screen_mdr (--by organism)."
         )
     data = DrugSet.from_readings(*readings)
-    if data.joint:
+    if data.structure.joint:
         data = replace(data, panel=observe(table, np.zeros(len(table), np.intp))[0])
     elif data.cells.n == 0:
         raise InputError(f"No isolate has an MIC for both {data.drugs[0]} and {data.drugs[1]}.")
@@ -94,7 +94,8 @@ def model_arguments(
     1000
     """
     cells = prepare(isolates, FitOptions(drugs=drugs, priors=priors)).units.tasks[0].data.cells
+    padded = for_likelihood(cells, cells.size, "cpu")
     if priors == "paper":
-        return for_likelihood(cells, "cpu"), paper_priors(cells.drugs)
+        return padded, paper_priors(cells.drugs)
     custom = priors if isinstance(priors, Priors) else Priors()
-    return for_likelihood(cells, "cpu"), default_priors(anchors(cells), custom)
+    return padded, default_priors(anchors(cells), custom)

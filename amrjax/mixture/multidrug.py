@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from amrjax.isolates import CATEGORIES, category_codes, category_drugs
-from amrjax.mixture.cells import latent_classes
+from amrjax.mixture.structure import structure_of
 from amrjax.reference import base_drug, expected_resistance, find_drug
 
 FEWEST_CLASSES = 3
@@ -36,17 +37,20 @@ def mdr_classes(drugs: Sequence[str]) -> tuple[str, ...]:
 
 def classes_resisted(drug_classes: Sequence[str]) -> np.ndarray:
     """Return how many drug classes each latent class is in an upper component for."""
-    upper, names = latent_classes(len(drug_classes)), np.array(drug_classes)
+    upper, names = structure_of(len(drug_classes)).upper, np.array(drug_classes)
     return np.sum([upper[:, names == name].any(axis=1) for name in set(drug_classes)], axis=0)
 
 
-def multidrug_share(weights: np.ndarray, drug_classes: Sequence[str]) -> np.ndarray:
-    return weights @ (classes_resisted(drug_classes) >= FEWEST_CLASSES)
+@cache
+def is_multidrug(drug_classes: tuple[str, ...]) -> np.ndarray:
+    """Return which latent classes are multidrug resistant."""
+    return classes_resisted(drug_classes) >= FEWEST_CLASSES
 
 
-def independent_weights(p: np.ndarray) -> np.ndarray:
+def independent_weights(p: Any) -> Any:
     """Return the latent classes' weights if each drug's component were independent of the others'."""
-    return np.where(latent_classes(p.shape[-1]), p[..., None, :], 1 - p[..., None, :]).prod(axis=-1)
+    upper = structure_of(p.shape[-1]).upper.reshape(*(1,) * (p.ndim - 1), -1, p.shape[-1])
+    return (upper * p[..., None, :] + ~upper * (1 - p[..., None, :])).prod(axis=-1)
 
 
 def observe(table: pd.DataFrame, group: np.ndarray) -> list[Observed]:

@@ -50,9 +50,11 @@ class SamplingOptions(Options):
         written=str,
     )
     chains: int = option(4, "The number of NUTS chains.", between(1, 64))
-    warmup: int = option(500, "Each chain's warm-up iterations.", _ITERATIONS)
-    draws: int = option(
-        1000, "Each chain's draws. A fit that has not converged is retried with longer chains.", _ITERATIONS
+    warmup: int = option(100, "Each chain's warm-up iterations.", _ITERATIONS)
+    draws: int | None = option(
+        None,
+        "Each chain's draws. By default as many as convergence needs, and 1000 for one fit of a pair.",
+        _ITERATIONS,
     )
     seed: int = seed_option()
     precision: str | None = option(
@@ -68,17 +70,13 @@ class FitOptions(RunOptions, SamplingOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_one_fit(len(self.drugs), self.priors)
+        if self.draws is None and len(self.drugs) == 2:  # they take a moment, and steady the intervals' ends
+            object.__setattr__(self, "draws", 1000)
 
 
 class ScreenOptions(RunOptions, SamplingOptions):
-    """The options of `screen_mdr`. Its chains are shorter than those of one fit."""
+    """The options of `screen_mdr`."""
 
-    warmup: int = option(200, "Each chain's warm-up iterations.", _ITERATIONS)
-    draws: int | None = option(  # type: ignore[assignment]
-        None,
-        "Each chain's draws. By default 400, or 1000 for a joint fit, which has more estimates to check.",
-        _ITERATIONS,
-    )
     drugs: Sequence[str] | None = option(
         None, "The drugs to pair. By default, every drug with MICs.", _drug_list, written=list[str]
     )
@@ -88,7 +86,7 @@ class ScreenOptions(RunOptions, SamplingOptions):
     batch: int | None = option(
         None,
         "How many fits run together under vmap. By default 1 on a CPU, where each core takes its own fits, "
-        "and 256 elsewhere.",
+        "and elsewhere 1024 pairs or 16 joint fits.",
         between(1, 1024),
     )
 
@@ -97,10 +95,10 @@ class ScreenOptions(RunOptions, SamplingOptions):
         if self.joint and (self.drugs is None or len(self.drugs) == 2):
             raise InputError("A joint screen needs three to five drugs. Name them in drugs.")
         _check_one_fit(self.drugs_per_fit, self.priors)
-        if self.joint and (self.across_classes or self.batch not in (None, 1)):
-            raise InputError("across_classes and batch are for screens of pairs. A joint one takes neither.")
-        if self.draws is None:
-            object.__setattr__(self, "draws", 1000 if self.joint else 400)
+        if self.joint and self.across_classes:
+            raise InputError(
+                "across_classes is for screens of pairs. A joint one fits all its drugs together."
+            )
 
     @property
     def drugs_per_fit(self) -> int:

@@ -1,5 +1,6 @@
 """`screen_mdr`: every pair of drugs, for each organism in every stratum."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -8,22 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amrjax.errors import InputError
+from amrjax.errors import InputError, counted
 from amrjax.isolates import mic_drugs
 from amrjax.isolates.strata import Strata, group, stratify
 from amrjax.mixture.drug_set import DrugSet, Readings, readings_of, species_of
-from amrjax.mixture.estimands import FEWEST_ISOLATES, Verdict, nothing_to_sample, too_few
 from amrjax.mixture.multidrug import mdr_classes, observe
 from amrjax.mixture.options import SamplingOptions, ScreenOptions
 from amrjax.mixture.results.changes import CHANGE_COLUMNS
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, drug_columns, table_columns
+from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, table_columns
 from amrjax.mixture.results.screen import Screen
+from amrjax.mixture.structure import Structure, structure_of
+from amrjax.mixture.support import FEWEST_ISOLATES, Verdict, nothing_to_sample, too_few
 from amrjax.mixture.units import FitError, Fits, Task
 from amrjax.options import RunOptions, takes
 from amrjax.reference import UNKNOWN_ORGANISM
 from amrjax.report import Notes, note
-from amrjax.runtime.units import complete
+from amrjax.runtime.units import complete, devices_for
 
 
 @takes(ScreenOptions)
@@ -62,37 +64,59 @@ class PreparedScreen:
     labels: pd.DataFrame  # a row for each species in each stratum
     rows: list[Record | Task]  # each one's sets of drugs in turn: a task where a fit is due
     units: Fits
-    drugs_per_fit: int
+    structure: Structure
     run_options: RunOptions
 
     @property
     def n_strata(self) -> int:
         return len(self.labels)
 
+    def describe(self) -> str:
+        """Say how many fits are due, and where they will run."""
+        devices = devices_for(self.units, self.run_options)
+        where = (
+            "the CPU" if devices[0].platform == "cpu" else counted(len(devices), devices[0].platform.upper())
+        )
+        left_out = len(self.rows) - len(self.units)
+        text = f"{counted(len(self.units), 'fit')} to run on {where}."
+        return (
+            f"{text} Too few isolates, or too little variation, rule out {left_out:,} more."
+            if left_out
+            else text
+        )
+
     def assemble(self, results: Sequence[Fit | FitError]) -> Screen:
+        if failures := [result for result in results if isinstance(result, FitError)]:
+            share = f"{len(failures):,} of {counted(len(results), 'fit')}"
+            warnings.warn(
+                f"{share} failed, and have no estimates. The first: {failures[0]}", RuntimeWarning, 4
+            )
         fits, notes = iter(results), Notes()
         records = [_fitted(row, next(fits)) if isinstance(row, Task) else row for row in self.rows]
-        rows = pd.DataFrame([record.row() for record in records], columns=table_columns(self.drugs_per_fit))
+        rows = pd.DataFrame([record.row() for record in records], columns=table_columns(self.structure))
         for name in ("reason", "note"):
             rows[name] = notes.record(rows[name].tolist())
         labels = self.labels.take(np.repeat(np.arange(self.n_strata), len(rows) // self.n_strata))
         table = pd.concat([labels.reset_index(drop=True), rows], axis=1)
-        by, drugs = list(self.labels), drug_columns(self.drugs_per_fit)
-        return Screen(table.copy(), table, by, drugs, records, notes, self.units.options, self.run_options)
+        by, options = list(self.labels), (self.units.options, self.run_options)
+        return Screen(table.copy(), table, by, self.structure, records, notes, *options)
 
 
 def _fitted(task: Task, fit: Fit | FitError) -> Record:
     if isinstance(fit, FitError):  # one bad fit never stops the screen, and its row says why
         reason = note("mdr_failed", error=str(fit.__cause__))
-        fit = Fit.unsampled(task.data, Verdict("not_converged", (reason,)))
+        fit = Fit.unsampled(task.data, Verdict("failed", (reason,)))
     return Record(task.label, fit.drugs, fit.n, fit._verdict, task.data, fit)
 
 
 def prepare(isolates: Any, options: ScreenOptions) -> PreparedScreen:
     """Count the readings of each pair of drugs, or of all together, by species and stratum."""
-    reserved = [*table_columns(2), *CHANGE_COLUMNS]
+    structure, reserved = (
+        structure_of(options.drugs_per_fit),
+        [*table_columns(structure_of(2)), *CHANGE_COLUMNS],
+    )
     if options.joint:
-        reserved += [*table_columns(options.drugs_per_fit), *PATTERN_COLUMNS]
+        reserved += [*table_columns(structure), *PATTERN_COLUMNS]
     table, strata = stratify(isolates, options.by, reserved=reserved)
     if (drugs := options.drugs) is None:
         drugs = [drug for drug in mic_drugs(table) if table[f"{drug}_mic"].notna().any()]
@@ -107,8 +131,8 @@ def prepare(isolates: Any, options: ScreenOptions) -> PreparedScreen:
     groups = group({"organism": species_of(table), **columns}, len(table))
     rows = list(_enumerate_fits(table, groups, readings, sets))
     tasks = [row for row in rows if isinstance(row, Task)]
-    units = Fits(tasks, options.only(SamplingOptions), 1 if options.joint else options.batch, screen=True)
-    return PreparedScreen(groups.labels, rows, units, options.drugs_per_fit, options.only(RunOptions))
+    units = Fits(tasks, options.only(SamplingOptions), options.batch, screen=True)
+    return PreparedScreen(groups.labels, rows, units, structure, options.only(RunOptions))
 
 
 def _pairs(readings: list[Readings], across_classes: bool) -> list[tuple[int, ...]]:

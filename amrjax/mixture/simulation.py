@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from amrjax import options
 from amrjax.errors import InputError
 from amrjax.isolates import read
-from amrjax.mixture.cells import latent_classes
+from amrjax.mixture.structure import structure_of
 
 
 def simulate_mics(
@@ -88,7 +88,7 @@ def simulate_mics(
         shares = _numbers("weights", weights, (2**count,))
         if (shares < 0).any() or not np.isclose(shares.sum(), 1):
             raise InputError(f"weights must be shares that sum to 1, not {weights!r}.")
-        upper = latent_classes(count)[rng.choice(len(shares), n, p=shares / shares.sum())].T
+        upper = structure_of(count).upper[rng.choice(len(shares), n, p=shares / shares.sum())].T
     noise = rng.multivariate_normal(np.zeros(count), correlation, n, method="cholesky")
     table = {"organism": pd.Categorical.from_codes(np.zeros(n, int), [organism])}
     for d, drug in enumerate(drugs):

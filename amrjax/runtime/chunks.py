@@ -23,12 +23,12 @@ def pad(array: np.ndarray, size: int) -> np.ndarray:
     return array[np.minimum(np.arange(size), len(array) - 1)]
 
 
-def progress_bar(total: int, title: str, progress: bool | None) -> tqdm:
+def progress_bar(total: int, title: str, progress: bool | None, *, at_once: bool = False) -> tqdm:
     """Return a bar that appears after a second: always if ``progress``, and on a terminal if it is None."""
     return tqdm(
         desc=title,
         total=total,
-        delay=1,
+        delay=0 if at_once else 1,
         mininterval=0.5,
         leave=False,
         disable=None if progress is None else not progress,

@@ -1,5 +1,6 @@
 """Where, and at what precision, the kernels run."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +9,6 @@ from threading import Event
 from typing import Any, TypeAlias
 
 import jax
-from platformdirs import user_cache_path
 
 from amrjax.errors import InputError
 
@@ -27,17 +27,17 @@ def find_devices(device: str | Device | None) -> list[Device]:
 
     None names JAX's default device where the user has set one, and else all those of its default backend.
     """
-    if device is None:
-        device = user_device() or jax.default_backend()
-    if isinstance(device, jax.Device):
+    if isinstance(device := user_device() if device is None else device, jax.Device):
         return [device]
-    platform, _, number = str(device).lower().partition(":")
+    # The first query starts every backend. If one cannot start, its error is the cause, and is left to show.
+    default = jax.default_backend()
+    platform, _, number = str(default if device is None else device).lower().partition(":")
     try:
         devices = jax.local_devices(backend=platform)
         return [devices[int(number)]] if number else list(devices)
-    except (RuntimeError, ValueError, IndexError):
-        found = sorted({"cpu", jax.default_backend()})
-        raise InputError(f"There is no device {device!r}. JAX finds {' and '.join(found)} here.") from None
+    except (RuntimeError, ValueError, IndexError) as error:
+        found = ", ".join(f"{default}:{number}" for number in range(len(jax.local_devices(backend=default))))
+        raise InputError(f"There is no device {device!r}. JAX's own are {found}.") from error
 
 
 def find_device(device: str | Device | None) -> Device:
@@ -61,11 +61,24 @@ def running_on(device: Device, *, float64: bool) -> Iterator[None]:
         yield
 
 
+def repeatable(platform: str) -> dict[str, Any] | None:
+    """Return compiler options under which two runs agree. A GPU would choose its kernels by timing them.
+
+    Untuned, Triton's products of tiny matrices take over a minute to compile.
+    """
+    return {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False} if platform == "gpu" else None
+
+
 def keep_compiled_programs() -> None:
     """Cache traced and compiled programs on disk, in the user's cache folder unless JAX has another."""
+    from platformdirs import user_cache_path  # the models themselves do without it
+
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("amrjax") / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # XLA's own caches would go there too, and a failure to write one fails the compilation.
+    if "JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES" not in os.environ:
+        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     # A cache that cannot be used costs only time, and JAX would say so for every program.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     _keeping.set()

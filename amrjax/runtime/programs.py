@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 from jax import export
@@ -18,6 +18,7 @@ from jax.tree_util import PyTreeDef
 from amrjax.runtime.devices import find_device, program_folder
 from amrjax.runtime.storage import checksum, code_version, digest, source_files, write_atomically
 
+Named = TypeVar("Named", bound=type)
 _IMPORTED = time.time()
 _tracing = RLock()  # NumPyro has one stack of handlers for all threads
 
@@ -27,7 +28,7 @@ def jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
     To be kept, ``function`` and its static arguments must be plain values, or this package's top-level
     functions and dataclasses, or partials of those. Anything else, such as a closure or a user's model, is
-    traced as usual. So is one that returns a named tuple, unless its class is registered with `jax.export`.
+    traced as usual. So is one that returns a named tuple, unless its class is `storable`.
     As a decorator it would hide the function's name, so assign the result to another. Call that within
     `running_on`, and apply transformations such as `vmap` inside it.
     """
@@ -42,6 +43,12 @@ def jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
             return function(*args, **kwargs)
 
     return jax.jit(traced, **options)
+
+
+def storable(cls: Named) -> Named:
+    """Let a program that returns this named tuple be kept on disk."""
+    export.register_namedtuple_serialization(cls, serialized_name=f"{cls.__module__}.{cls.__name__}")
+    return cls
 
 
 def _call_stored(folder: Path, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:

@@ -54,10 +54,15 @@ class Prepared(Protocol[Result]):
     def assemble(self, results: Any) -> Result: ...
 
 
+def devices_for(units: Units, options: RunOptions) -> list[Device]:
+    return find_devices(choose_device(options.device, units.workload))
+
+
 def run(units: Units, options: RunOptions, only: Sequence[int] | None = None) -> Any:
     """Compute ``units`` in this process, or ``only`` some of them, on the device that all would take."""
-    devices = find_devices(choose_device(options.device, units.workload))
-    return (units if only is None else units.take(only)).compute(devices, options.progress)
+    return (units if only is None else units.take(only)).compute(
+        devices_for(units, options), options.progress
+    )
 
 
 def complete(prepared: Prepared[Result], options: RunOptions) -> Result:

@@ -6,14 +6,13 @@ The *inner loop* group (`exp2`, `unrolled`, `single_threaded` and `horner`) gain
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.typing import ArrayLike
 from numpy.polynomial import Chebyshev, Polynomial
 
 from amrjax.runtime.devices import find_device
@@ -28,21 +27,20 @@ def single_threaded(platform: str) -> dict[str, Any] | None:
     return options if platform == "cpu" else None
 
 
-def fused(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile for a CPU to one native function, not many small kernels. Gain: 1.9 for any mixture.
+def small_kernels(platform: str) -> dict[str, Any] | None:
+    """Return compiler options for a loop of many small kernels that runs once on each core.
 
-    JAX 0.10 aborts the process on some loops that it cannot fuse. Later versions ignore the request.
+    They keep `stored` values apart, keep small sums out of a vector library, and halve the time to compile.
     """
-    if jax.__version_info__ >= (0, 11):
-        return function
-    from jax.experimental.scheduling_groups import xla_metadata_call
-
-    return xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false")
-
-
-def no_library_calls(platform: str) -> dict[str, str] | None:
-    """Return compiler options that keep small sums out of a vector library, as `fused` needs."""
-    return {"xla_cpu_experimental_ynn_fusion_type": ""} if platform == "cpu" else None
+    options: dict[str, Any] = {
+        "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+        "xla_cpu_experimental_ynn_fusion_type": "",
+        "xla_backend_optimization_level": 1,
+        "xla_cpu_parallel_codegen_split_count": 2,
+    }
+    if jax.__version_info__ < (0, 11):  # later versions have only the new emitters
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options if platform == "cpu" else None
 
 
 def inverse(matrix: Array) -> tuple[Array, Array]:
@@ -56,20 +54,26 @@ def inverse(matrix: Array) -> tuple[Array, Array]:
     return -matrix, determinant
 
 
-def stored(x: ArrayLike) -> Array:
+def stored(x: Any) -> Array:
     """Return ``x``, computed once and not again for each use. Gain: 2.8 for three drugs."""
-    return lax.platform_dependent(x, cpu=_divided_by_one, default=jnp.asarray)
+    return lax.optimization_barrier(x) if _on_cpu() else x
 
 
-def _divided_by_one(x: Array) -> Array:
-    # XLA never repeats a division, and cannot see that this one does nothing.
-    return x / jnp.where(jnp.isnan(x), 2, 1).astype(x.dtype)
+def sum_by_index(values: Array, index: Array, size: int) -> Array:
+    """Sum the ``values`` that have each ``index`` up to ``size``. Gain: 1.2 for a pair."""
+    if _on_cpu():
+        return jnp.zeros(size, values.dtype).at[index].add(values, mode="drop", wrap_negative_indices=False)
+    # A GPU would scatter them in no fixed order, and two runs would then differ.
+    return jnp.where(index.reshape(1, -1) == jnp.arange(size)[:, None], values.reshape(1, -1), 0).sum(1)
+
+
+def _on_cpu() -> bool:
+    return find_device(None).platform == "cpu"
 
 
 def unrolled(function: Callable[..., Array], *arrays: Array) -> Array:
     """Map ``function`` over a short second axis, side by side, to fill the pipeline. Gain: 1.1 for WISCA."""
-    # Behind `platform_dependent`, XLA no longer joins the rows to the sum that follows, and the gain is lost.
-    if find_device(None).platform != "cpu":
+    if not _on_cpu():
         return jax.vmap(function, in_axes=1)(*arrays)
     return jnp.stack([function(*(x[:, i] for x in arrays)) for i in range(arrays[0].shape[1])])
 
@@ -92,7 +96,7 @@ def exp2(x: Array, degree: int) -> Array:
 
     The relative error is 3e-7 at ``degree`` 5, and 1e-13 at 9. It has no derivative.
     """
-    return lax.platform_dependent(x, cpu=partial(_exp2_by_bits, degree=degree), default=jnp.exp2)
+    return _exp2_by_bits(x, degree) if _on_cpu() else jnp.exp2(x)
 
 
 def _exp2_by_bits(x: Array, degree: int) -> Array:
@@ -107,7 +111,7 @@ def _exp2_by_bits(x: Array, degree: int) -> Array:
 def log2(x: Array) -> Array:
     """Return the log of a float32 between 0 and 1, to a relative 1e-5. Gain: 1.3 for WISCA."""
     # A device's own log may round to 0 near 1, which a Beta's shape of 0 would multiply by infinity.
-    return lax.platform_dependent(x, cpu=_log2_by_bits, default=lambda x: jnp.minimum(jnp.log2(x), -1e-30))
+    return _log2_by_bits(x) if _on_cpu() else jnp.minimum(jnp.log2(x), -1e-30)
 
 
 _LOG2_RATIO = interpolant(lambda x: np.log2(1 + x) / x, 5, 0.5**0.5 - 1, 2**0.5 - 1)

@@ -117,7 +117,6 @@ def test_other_devices_draw_what_a_cpu_draws(monkeypatch):
         return jax.jit(lambda key: (beta.sample(key), gamma.sample(key, (1000,))))(jax.random.key(4))
 
     on_cpu = draws()
-    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *arrays, cpu, default: default(*arrays))
     monkeypatch.setattr(xla_cpu, "find_device", lambda _: SimpleNamespace(platform="gpu"))
     for elsewhere, expected in zip(draws(), on_cpu, strict=True):
         assert not np.array_equal(elsewhere, expected)

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
@@ -8,7 +9,8 @@ from scipy import stats
 import amrjax
 from amrjax import InputError, fit_mdr, simulate_mics
 from amrjax.isolates import mic_intervals
-from amrjax.mixture import Ordered, Priors, units
+from amrjax.mixture import Ordered, Priors
+from amrjax.mixture.inference.cohort import Cohort
 
 DRUGS = ["AMC", "CEP"]
 
@@ -48,7 +50,7 @@ def test_the_truth_is_recovered(fit):
     truth = [0.6306, 0.9662, 0.1103, 0.1145, 0.113, 0.5012, 0.6694, -0.5273, 0.5793, 3.8115, 4.1723]
     summary = fit.summary
     assert (fit.status, fit.reason, fit.note, fit.n, fit.divergences) == ("ok", "", "", 3000, 0)
-    assert summary.columns.tolist() == ["mean", "sd", "lower", "upper", "ess", "r_hat"]
+    assert summary.columns.tolist() == ["mean", "sd", "lower", "upper", "ess", "r_hat", "ess_tail"]
     assert summary.index[:6].tolist() == ["rho", "phi", "joint_upper", "p[AMC]", "p[CEP]", "sigma[AMC]"]
     assert ((summary["mean"] - truth).abs() < 3.5 * summary["sd"]).all()
     assert summary["ess"].min() > 2000 and summary["r_hat"].max() < 1.01
@@ -77,8 +79,8 @@ def test_the_seed_fixes_the_result_whatever_the_row_order(table, fit):
 
 
 def test_new_data_and_chain_lengths_compile_nothing(fit, compilations):
-    other = fit_mdr(simulate_mics(700, seed=5), DRUGS, chains=3, warmup=120, draws=601)
-    assert other.posterior["rho"].shape == (3, 601)
+    other = fit_mdr(simulate_mics(2500, seed=5), DRUGS, warmup=120, draws=601)
+    assert other.posterior["rho"].shape == (4, 601)
     assert compilations == []
 
 
@@ -144,15 +146,16 @@ def test_only_what_the_data_support_is_reported(options, status, reason):
 
 
 def test_a_fit_is_retried_with_longer_chains_and_then_withheld(monkeypatch):
-    attempts, sample = [], units.sample
+    attempts, reports = [], Cohort.reports
 
-    def stuck(target, modes, settings, *rest):
-        attempts.append(settings)
-        draws = sample(target, modes, settings, *rest)
-        draws.sites["rho"][0] -= 0.2
-        return draws
+    def stuck(cohort, whole):
+        attempts.append(cohort.efforts[0])
+        lanes = cohort._lanes
+        with jax.enable_x64(True):
+            cohort._lanes = lanes._replace(draws=lanes.draws.at[0, :, 6].add(-1.0))  # one chain's rho
+        return reports(cohort, whole)
 
-    monkeypatch.setattr(units, "sample", stuck)
+    monkeypatch.setattr(Cohort, "reports", stuck)
     fit = fit_mdr(simulate_mics(), DRUGS, warmup=50, draws=100)
     assert fit.status == "not_converged" and "disagree on rho" in fit.reason
     assert fit.summary["mean"].isna().all() and fit.posterior["rho"].shape == (4, 100)
@@ -184,6 +187,15 @@ def test_notes_mark_subsets_harmless_components_and_poor_fits():
 def test_real_panels_converge(shared, file, drugs, phi):
     fit = fit_mdr(shared / f"data/narms/{file}.csv", drugs)
     assert fit.status in (("ok", "phi_only") if phi else ("rho_only",))
+
+
+@pytest.mark.parametrize(
+    ("drugs", "shares"), [(["AMP", "CEP"], [0.020, 0.013]), (["AUG", "TIO"], [0.008, 0.004])]
+)
+@pytest.mark.filterwarnings("ignore:Not used, though they look like results")
+def test_a_rare_resistance_is_found_beside_a_wild_type_that_splits_too(shared, drugs, shares):
+    summary = fit_mdr(shared / "data/narms/ecoli_o157.csv", drugs).summary
+    np.testing.assert_allclose(summary["mean"].filter(regex=r"^p\["), shares, atol=0.001)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from scipy import special
 
-from amrjax.mixture.cells import CellCounts
-from amrjax.mixture.likelihood.bivariate import log_likelihood, orthant, orthant_error
-from amrjax.mixture.likelihood.normal import exp, signed_tail
+from amrjax.mixture.cells import CellCounts, with_corners
+from amrjax.mixture.likelihood.bivariate import log_likelihood
+from amrjax.mixture.likelihood.normal import exp, mills_ratio, signed_tail
+from amrjax.mixture.likelihood.wedge import wedges
 
 INF = np.inf
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
@@ -42,7 +43,7 @@ def slow_rectangle(bounds, rho):
 def slow_mixture(x, cells):
     weights, mu, sigma, rho = x[:4], x[4:8].reshape(2, 2), x[8:10], x[10]
     total = 0
-    for count, bounds in zip(*cells, strict=True):
+    for count, bounds in zip(cells.counts, cells.bounds, strict=True):
         centres = [np.array([mu[0, c // 2], mu[1, c % 2]]) for c in range(4)]
         terms = [slow_rectangle((bounds - centre[:, None]) / sigma[:, None], rho) for centre in centres]
         total += count * (special.logsumexp(terms, b=weights) - np.log(count / cells.counts.sum()))
@@ -58,7 +59,7 @@ def fast_mixture(x, cells):
 def one_rectangle(bounds, rho):
     x = np.array([0.25] * 4 + [0] * 4 + [1, 1, rho])
     cells = CellCounts(np.ones(1), np.array([bounds], float))
-    return x, cells, *fast_mixture(x, cells.padded())
+    return x, cells, *fast_mixture(x, with_corners(cells, 48))
 
 
 def random_rectangles(count, seed):
@@ -102,7 +103,7 @@ def test_rectangles_are_accurate_near_and_far():
     likely = exact > np.log(1e-4)
     assert likely.sum() > 200 and exact.min() < -5000
     assert np.abs(errors[likely]).max() < 1e-6
-    assert np.abs(errors[~likely]).max() < 1e-3  # 0.1% of the probability itself
+    assert np.abs(errors[~likely]).max() < 1e-5
 
 
 def central_differences(x, cells):
@@ -127,19 +128,32 @@ def test_a_mixture_of_overlapping_panels_with_strays():
     bounds = np.stack([first, second], axis=1).astype(float)
     cells = CellCounts(np.array([200, 30, 80, 9, 20, 11, 1, 2]), bounds)
     x = np.array([0.8, 0.03, 0.02, 0.15, -0.3, 4.8, 0.4, 4.0, 0.5, 0.6, 0.7])
-    value, gradient = fast_mixture(x, cells.padded())
+    value, gradient = fast_mixture(x, with_corners(cells, 48))
     assert value == pytest.approx(slow_mixture(x, cells), abs=1e-5)
     np.testing.assert_allclose(gradient, central_differences(x, cells), rtol=1e-5, atol=1e-4)
 
 
-@pytest.mark.parametrize("rho", [-0.999, -0.6, 0.0, 0.1, 0.75, 0.9, 0.98])
-def test_the_orthant_stays_within_its_stated_error(rho):
-    x, noise = np.random.default_rng(0).uniform(-6, 6, (2, 4000))
-    y, root = np.where(np.arange(4000) % 2, noise, np.sign(rho) * x + noise / 6), np.sqrt(1 - rho**2)
-    owen = special.owens_t(x, (y / x - rho) / root) + special.owens_t(y, (x / y - rho) / root)
-    exact = (special.ndtr(x) + special.ndtr(y) - (x * y < 0)) / 2 - owen
-    found = jax.jit(orthant)(x, y, jnp.float64(rho)).probability
-    assert np.abs(found - exact).max() < orthant_error(jnp.float64(rho))
+@pytest.mark.parametrize("rho", [0.0, 0.5, -0.999])
+@pytest.mark.parametrize(
+    "bounds",
+    [((0, 1), (0, 1)), ((-1, 0), (0, INF)), ((2, 3), (1, 1.5)), ((-INF, 0), (-INF, 0)), ((-1, 1), (0, 2))],
+)
+def test_corners_at_the_mean_or_at_a_sides_densest_point_count_once(bounds, rho):
+    assert one_rectangle(bounds, rho)[2] == pytest.approx(slow_rectangle(bounds, rho), abs=1e-6)
+
+
+def test_stray_cells_keep_their_accuracy_in_float32():
+    for bounds, rho in random_rectangles(300, 2):
+        exact = slow_rectangle(bounds, rho)
+        with jax.enable_x64(False):
+            assert one_rectangle(bounds, rho)[2] == pytest.approx(exact, abs=2e-3, rel=2e-5)
+
+
+def test_wedges_agree_with_owens_t():
+    h, k = np.random.default_rng(0).uniform(0.001, 3, (2, 4000))
+    exact = (special.ndtr(-h) / 2 - special.owens_t(h, k / h)) * 2 * np.pi * np.exp((h * h + k * k) / 2)
+    (found,) = wedges(jnp.hypot(h, k), [(h, k, mills_ratio(h) * mills_ratio(k))])
+    np.testing.assert_allclose(found, exact, rtol=1e-8)
 
 
 def test_exp_and_the_normal_tail():

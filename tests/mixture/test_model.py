@@ -8,7 +8,6 @@ from scipy import stats
 
 import amrjax
 from amrjax.mixture import Ordered, Separated, mdr_model, model_arguments
-from amrjax.mixture.inference.diagnostics import summarise
 from amrjax.mixture.model.coordinates import InSds
 from amrjax.mixture.model.priors import ClassWeights, upper_shares
 
@@ -69,27 +68,6 @@ def test_numpyros_own_sampler_finds_the_same_posterior():
         ours = ours.to_numpy().reshape(theirs[name].shape)
         assert (np.abs(ours.mean(axis=0) - theirs[name].mean(axis=0)) < 0.1 * ours.std(axis=0)).all()
         np.testing.assert_allclose(ours.std(axis=0), theirs[name].std(axis=0), rtol=0.1)
-
-
-def test_diagnostics_see_autocorrelation_and_chains_of_another_place_or_scale():
-    noise = np.random.default_rng(0).normal(size=(4, 4000))
-    slow = noise.copy()
-    for i in range(1, 4000):
-        slow[:, i] += 0.8 * slow[:, i - 1]
-    odd = np.array([[1], [0], [0], [0]])
-    found = summarise(
-        {
-            "slow": slow,
-            "cubed": slow**3,
-            "moved": noise + odd,
-            "wider": noise * (1 + 2 * odd),
-            "stuck": 0 * noise,
-        }
-    )
-    assert found.at["slow", "ess"] == pytest.approx(16000 * 0.2 / 1.8, rel=0.15)
-    assert found.at["cubed", "ess"] == found.at["slow", "ess"]
-    assert found.at["slow", "r_hat"] < 1.01 < 1.05 < found.loc[["moved", "wider"], "r_hat"].min()
-    assert np.isnan(found.at["stuck", "r_hat"])
 
 
 def test_simulated_readings_follow_the_model():

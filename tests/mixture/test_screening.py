@@ -48,6 +48,7 @@ def test_every_organism_and_stratum_has_a_row_and_every_gap_a_reason(screen):
     assert (table[["rho", "phi", "joint_upper"]].isna().any(axis=1) == (table["reason"] != "")).all()
     fitted = table[table["status"] != "too_few"]
     assert fitted["ess"].min() >= 400 and fitted["r_hat"].max() < 1.01
+    assert fitted["ess"].median() < 1400  # sampling stops once it is enough
     assert "7 ok" in str(screen)
 
 
@@ -102,33 +103,19 @@ def test_plots_count_many_reasons_by_kind():
     assert "Too few isolates (12 of 12)" in words(screen_mdr(table, by="period").plot("trends"))
 
 
-def test_batches_under_vmap_give_the_same_posteriors(table, screen):
-    sites = "site in ('rising rho', 'new panel')"
-    batched = screen_mdr(table.query(sites), by=["site", "period"], batch=2).table
-    alone = screen.table.query(sites).reset_index(drop=True)
-    assert batched["status"].tolist() == ["ok"] * 4
-    pd.testing.assert_frame_equal(batched[["status", "reason", "note"]], alone[["status", "reason", "note"]])
-    np.testing.assert_allclose(batched[["rho", "phi"]], alone[["rho", "phi"]], atol=0.006)
-    assert batched["ess"].min() >= 400 and batched["r_hat"].max() < 1.01
-    for name in ("rho", "phi", "joint_upper"):
-        ends = [f"{name}_lower", f"{name}_upper"]
-        width = alone[ends].diff(axis=1).iloc[:, 1]
-        # At 1,000 effective draws, the two runs' ends differ with an sd of 3% of the width.
-        assert ((batched[ends] - alone[ends]).abs().div(width, axis=0) < 0.1).all(axis=None)
-
-
 def test_pairs_with_nothing_to_estimate_are_never_sampled_and_a_failure_stops_nothing(monkeypatch):
     tried = []
 
-    def fail(pair, *_):
-        tried.append(pair.drugs)
+    def fail(pairs, *_):
+        tried.extend(pair.drugs for pair in pairs)
         raise ArithmeticError("overflow")
 
-    monkeypatch.setattr(units, "fit_drugs", fail)
+    monkeypatch.setattr(units, "sample", fail)
     table = simulate_mics(**QUIET).assign(AMX="<=1", GEN="<=0.25")
-    rows = screen_mdr(table, across_classes=True).table
+    with pytest.warns(RuntimeWarning, match="1 of 1 fit failed"):
+        rows = screen_mdr(table, across_classes=True).table
     assert tried == [("AMP", "CHL")] and len(rows) == 5
-    assert rows["status"].tolist() == ["not_converged"] + ["not_identified"] * 4
+    assert rows["status"].tolist() == ["failed"] + ["not_identified"] * 4
     assert "overflow" in rows.at[0, "reason"]
     with pytest.raises(InputError, match="of different classes"):
         screen_mdr(table, ["AMP", "AMX"], across_classes=True)
@@ -167,4 +154,12 @@ def test_the_screen_command(run, tmp_path):
     assert result.exit_code == 0 and "Alerts: 1 of" in result.output
     assert len(pd.read_parquet("screen.parquet")) == 3 and (tmp_path / "t.svg").exists()
     assert pd.read_csv("c.csv").query("alert")["parameter"].tolist() == ["joint_upper"]
+    assert result.output.startswith("2 fits to run on the CPU.") and "Fitting" in result.output
     assert "need --periods" in run("screen mics.csv --years 5").output
+
+
+def test_a_dry_run_counts_the_fits_and_runs_none(run, tmp_path, monkeypatch):
+    monkeypatch.delattr(units, "sample")
+    result = run("screen mics.csv --periods year --dry-run -o screen.csv")
+    assert result.exit_code == 0 and "2 fits to run" in result.output and "rule out 1 more" in result.output
+    assert not (tmp_path / "screen.csv").exists()

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 from amrjax import simulate_mics
 from amrjax.mixture import fitting, screening, units
+from amrjax.mixture.inference.placement import LEAST_FOR_ACCELERATOR
 from amrjax.mixture.options import FitOptions, SamplingOptions, ScreenOptions
 from amrjax.report import Decimal, note
 from amrjax.runtime.storage import digest
@@ -79,16 +80,16 @@ def test_a_prepared_screen_does_not_grow_with_the_isolates(table):
 
 def test_only_many_pairs_are_worth_an_accelerator(table):
     pairs = screening.prepare(table, ScreenOptions(by="period")).units
-    assert pairs.workload < 1 and pairs.take([0] * units.ACCELERATOR_BATCH).workload == 1
-    assert (pairs.shard_size(False), pairs.shard_size(True)) == (16, 512)
+    assert pairs.workload < 1 and pairs.take([0] * LEAST_FOR_ACCELERATOR).workload == 1
+    assert (pairs.shard_size(False), pairs.shard_size(True)) == (64, 4096)
     three = table.assign(GEN_mic=table["AMC_mic"])
     joint = screening.prepare(three, ScreenOptions(drugs=[*DRUGS, "GEN"], joint=True)).units
-    for work in (joint, fitting.prepare(table, FitOptions(drugs=DRUGS)).units):
-        assert (len(work), work.workload, work.shard_size(True)) == (1, 0, 1)
+    assert (joint.take([0] * 1000).workload, joint.shard_size(False), joint.shard_size(True)) == (0, 1, 64)
+    assert fitting.prepare(table, FitOptions(drugs=DRUGS)).units.workload < 1
 
 
 def test_a_failure_names_its_stratum_and_drugs_and_one_fit_raises_it(table, monkeypatch):
-    monkeypatch.setattr(units, "fit_drugs", lambda *_: 1 / 0)
+    monkeypatch.setattr(units, "sample", lambda *_: 1 / 0)
     options = ScreenOptions(by="period")
     failure = run(screening.prepare(table, options).units, options)[1]
     assert str(failure) == "Salmonella enterica, 2, AMC, CEP: ZeroDivisionError: division by zero"

@@ -10,23 +10,19 @@ import numpy as np
 import numpyro.distributions as dist
 import pytest
 
-import amrjax
-from amrjax.mixture import Priors, model_arguments
-from amrjax.mixture.inference import diagnostics
-from amrjax.mixture.inference.target import Runner, Target, compiled
-from amrjax.mixture.model.program import with_default_priors
+from amrjax.mixture import Priors
+from amrjax.mixture.inference.placement import Placement
 from amrjax.runtime import devices, programs, storage
+from benchmarks import programs as shapes
 
 traces = []
 X = {"x": np.arange(3.0)}
 
 
+@programs.storable
 class Moments(NamedTuple):
     mean: Any
     more: dict[str, Any]
-
-
-jax.export.register_namedtuple_serialization(Moments, serialized_name="tests.Moments")
 
 
 def moments(power, values, shift, *, scale=1):
@@ -102,44 +98,23 @@ def test_the_functions_own_errors_are_raised(folder):
         run(values={"y": np.ones(2)})
 
 
-class ShapesOnly(Runner):
-    """Traces a fit's programs, and spares compiling them."""
-
-    def map(self, program, calls, cost):
-        with devices.running_on(self.device, float64=True):
-            return [jax.tree.map(lambda x: np.zeros(x.shape), program.eval_shape(*call)) for call in calls]
-
-
 @pytest.mark.parametrize(
     ("drugs", "priors"),
-    [(2, Priors()), (2, Priors(sigma=dist.LogNormal(-0.7, 0.2))), (3, Priors())],
-    ids=["pair", "the user's priors", "joint"],
+    [(2, Priors(sigma=dist.LogNormal(-0.7, 0.2))), (3, "default")],
+    ids=["a pair with the user's priors", "joint"],
 )
 def test_the_samplers_programs_are_stored_and_reused(folder, monkeypatch, drugs, priors):
-    table = amrjax.example_mics(200)
-    cells = model_arguments(table.assign(GEN_mic=table["AMP_mic"]), ["AMP", "CHL", "GEN"][:drugs])[0]
-    size = {2: 10, 3: 19}[drugs]
-    monkeypatch.setattr("amrjax.mixture.inference.target.compiled", compiled.__wrapped__)
+    every = list(
+        shapes.mixture(drugs, Placement(None, fits=1, batch=1, lanes=1, threads=1, rounds=1), priors)
+    )
 
-    def sites():
-        runner = ShapesOnly(devices.find_device("cpu"), float64=True)
-        target = Target(with_default_priors, (cells, np.zeros(drugs), priors), runner, fusable=True)
-        keys, tuning = np.zeros((1, 2), np.uint32), tuple(np.zeros(1, kind) for kind in "dddld")
-        return target.segment(keys, np.zeros((1, size)), np.eye(size), tuning, 0.8, 5).sites
+    def results():
+        return [programs.jit(function).eval_shape(*arguments) for _, function, arguments in every]
 
-    assert sites()["mu"].shape == (1, 5, drugs, 2) and len(list(folder.iterdir())) == 2
-    monkeypatch.delattr("amrjax.mixture.inference.target.potential_energy")
-    assert sites()["mu"].shape == (1, 5, drugs, 2)
-
-
-def test_the_predictive_checks_program_is_stored_and_reused(folder, monkeypatch):
-    def shape():
-        draws = np.ones((3, 4)), np.ones((3, 2, 2)), np.ones((3, 2)), np.zeros(3)
-        return programs.jit(diagnostics._mixture_cdf).eval_shape(draws, np.ones((2, 7))).shape
-
-    assert shape() == (3, 7)
-    monkeypatch.delattr(diagnostics, "orthant")
-    assert shape() == (3, 7)
+    first = results()
+    assert len(list(folder.iterdir())) == len(every)
+    monkeypatch.delattr("amrjax.mixture.inference.programs._mapped")
+    assert jax.tree.leaves(results()) == jax.tree.leaves(first)
 
 
 def test_values_that_differ_only_in_their_class_have_different_keys(folder):

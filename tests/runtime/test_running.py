@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import time
 
 import jax
@@ -5,7 +8,6 @@ import numpy as np
 import pytest
 
 from amrjax import InputError, options
-from amrjax.runtime.batching import Batcher
 from amrjax.runtime.chunks import run_ahead, run_all
 from amrjax.runtime.devices import find_device, running_on
 from amrjax.runtime.keys import label_keys
@@ -39,26 +41,31 @@ def test_running_ahead_keeps_order_and_takes_few_pieces_early(threads):
     assert list(run_ahead(abs, range(-9, 0), threads)) == list(range(9, 0, -1))
 
 
-def test_tasks_of_uneven_length_share_batches_and_get_their_own_results():
-    batcher, widths = Batcher(4), []
+def test_a_backend_that_cannot_start_shows_its_own_error(monkeypatch):
+    def broken():
+        raise RuntimeError("Unable to initialize backend 'cuda': no driver")
 
-    def double(x):
-        widths.append(len(x))
-        if (x < 0).any():
-            raise ArithmeticError
-        return 2 * x
+    with pytest.raises(InputError, match="no device 'abacus'") as refusal:
+        find_device("abacus")
+    assert "abacus" in str(refusal.value.__cause__)
+    monkeypatch.setattr(jax, "default_backend", broken)
+    for name in ("cpu", None):
+        with pytest.raises(RuntimeError, match="no driver"):
+            find_device(name)
 
-    def task(steps):
-        with batcher.task():
-            values = [np.full(1 + steps % 2, float(steps)), np.ones(1 + steps % 2)]
-            for step in range(abs(steps)):
-                values = batcher.map(double, [(each,) for each in values], step % 3)
-            return [each[0] for each in values]
 
-    assert run_all(task, range(12), threads=5) == [[i * 2**i, 2**i] for i in range(12)]
-    assert set(widths) == {4}
-    with pytest.raises(ArithmeticError):
-        task(-1)
+def test_the_command_leaves_a_gpus_memory_and_xlas_own_caches_alone():
+    script = """
+import atexit, os, jax, amrjax.__main__
+amrjax.keep_compiled_programs()
+caches = jax.config.jax_persistent_cache_enable_xla_caches
+atexit.register(lambda: print(os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"], caches))
+amrjax.__main__.main()
+"""
+    environment = {name: value for name, value in os.environ.items() if "PREALLOCATE" not in name}
+    assert subprocess.check_output([sys.executable, "-c", script, "--help"], env=environment).endswith(
+        b"false none\n"
+    )
 
 
 @pytest.mark.parametrize("value", [True, "3", None, 2.5, float("nan"), float("inf"), -1, 11])

@@ -12,8 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from amrjax.mixture.likelihood.bivariate import FAR
-from amrjax.mixture.likelihood.normal import Truncated, exp
+from amrjax.mixture.likelihood.normal import FAR, Truncated, exp
 from amrjax.runtime.xla_cpu import inverse, stored
 
 _SWEEPS = 2

@@ -4,6 +4,7 @@ A term is one class's part in one cell. Most are negligible, so only the others 
 """
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 import jax
@@ -12,11 +13,11 @@ import numpyro.distributions as dist
 from jax import Array, lax
 from numpyro.distributions import constraints
 
-from amrjax.mixture.cells import Boxes, latent_classes
-from amrjax.mixture.likelihood.bivariate import FAR
+from amrjax.mixture.cells import Boxes
 from amrjax.mixture.likelihood.box import Moments, propagate, quadrature, rough_bound, series
-from amrjax.mixture.likelihood.normal import exp
-from amrjax.runtime.xla_cpu import inverse, stored
+from amrjax.mixture.likelihood.normal import FAR, exp
+from amrjax.mixture.structure import structure_of
+from amrjax.runtime.xla_cpu import inverse, stored, sum_by_index
 
 # Errors allowed in a cell's probability. They shrink as the cell's pull on the posterior grows.
 _DROPPED = 3e-3, 0.2  # by terms left out: the most, and the most times the cell's count or the root of n
@@ -66,19 +67,29 @@ def _terms(
     return lax.while_loop(lambda state: state[1].max() > 0, redo, (moments, blend))[0]
 
 
-def _assign(kept: Array, waiting: Array) -> tuple[Array, Array, Array, Array]:
+def _assign(kept: Array, waiting: Array) -> tuple[Array, Array, Array]:
     """Give a slot to each term in ``kept[classes, cells]``, for as many ``waiting`` cells as fit.
 
-    Return those cells, ``[cells, slots]`` of ones where a slot is a cell's, and each slot's cell and class.
+    Return those cells, and each slot's cell and class. A spare slot's cell is past the last.
     """
     classes, cells = kept.shape
-    slots, rank = jnp.arange(cells // 2), jnp.tri(classes) @ kept.astype(float)
-    ends = jnp.tri(cells) @ rank[-1]
-    taken, starts = waiting & (ends <= len(slots)), ends - rank[-1]
-    member = (taken[:, None] & (starts[:, None] <= slots[None]) & (slots[None] < ends[:, None])).astype(float)
-    cell = (jnp.arange(cells, dtype=float) @ member).astype(int)
-    latent = jnp.minimum((rank[:, cell] <= (slots - starts[cell])[None]).sum(0), classes - 1)
-    return taken, member, cell, latent
+    rank = stored(jnp.stack(list(accumulate(kept.astype(jnp.int32)))))
+    ends, slots = stored(jnp.cumsum(rank[-1])), jnp.arange(max(cells // 2, classes), dtype=jnp.int32)
+    taken = waiting & (ends <= len(slots))
+    cell = stored(jnp.searchsorted(ends, slots, side="right", method="scan_unrolled"))
+    cell = stored(jnp.where(_at(taken, cell), cell, cells))
+    place = stored(slots - _at(ends - rank[-1], cell))
+    return taken, cell, stored(jnp.minimum(sum(_at(rank, cell) <= place[None]), classes - 1))
+
+
+def _at(by_cell: Array, cell: Array) -> Array:
+    """Return each slot's value. A spare slot gets the last cell's."""
+    return jnp.take(by_cell, cell, axis=-1, mode="clip")
+
+
+def _products(first: Array, second: Array) -> Array:
+    """Return ``first @ second.T``, without a call to a library that is made for large matrices."""
+    return (stored(first)[:, None] * second[None]).sum(-1)
 
 
 def _block(
@@ -86,7 +97,7 @@ def _block(
 ) -> tuple[Array, Expectations]:
     """Return the log-probability of each cell of one block, and add its isolates to ``sums``."""
     counts, bounds = jnp.asarray(boxes.counts)[block], jnp.asarray(boxes.bounds)[block]
-    upper = latent_classes(len(mu)).T
+    upper = structure_of(len(mu)).upper.T
     # Measured from the reading, the numbers stay small enough for float32.
     seen = jnp.isfinite(bounds)
     origin = jnp.where(seen, bounds, 0).sum(0) / jnp.maximum(seen.sum(0), 1)
@@ -103,28 +114,28 @@ def _block(
     def round_(state: tuple[Array, Array, Array, Expectations]) -> tuple[Array, Array, Array, Expectations]:
         waiting, least, probs, sums = state
         kept = (rough >= least[None]) & waiting[None]
-        taken, member, cell, latent = _assign(kept, waiting)
-        means = stored(centres[:, latent] - origin[:, cell])
+        taken, cell, latent = _assign(kept, waiting)
+        means, used = stored(centres[:, latent] - _at(origin, cell)), cell < len(counts)
 
         def values(log_prob: Array) -> tuple[Array, Array]:
-            value = stored(weights[latent] * exp(log_prob - top[cell]))
-            return value, member @ value
+            value = stored(jnp.where(used, weights[latent] * exp(log_prob - _at(top, cell)), 0))
+            return value, sum_by_index(value, cell, len(counts))
 
         def urgency(log_prob: Array) -> Array:
             value, prob = values(log_prob)
-            return value * (jnp.where(taken, 1 / (prob * doubt), 0) @ member)
+            return jnp.where(used, value / _at(prob * doubt, cell), 0)
 
-        moments = _terms(means, covariance, stored(box[..., cell]), boxes.points, fewest[cell], urgency)
+        moments = _terms(means, covariance, stored(_at(box, cell)), boxes.points, _at(fewest, cell), urgency)
         value, prob = values(moments.log_prob)
         # A cell that lies far below its bound waits again, for more of its terms.
-        short = taken & (jnp.where(kept, 0, rough).sum(0) > dropped * prob)
-        done = taken & ~short
-        isolates = stored(value * (jnp.where(done, counts / prob, 0) @ member))
+        short = taken & (sum(jnp.where(kept, 0, rough)) > dropped * prob)
+        done = stored(taken & ~short)
+        isolates = stored(value * _at(jnp.where(done, counts / prob, 0), cell))
         shift, is_upper = stored(moments.mean - means), jnp.asarray(upper)[:, latent]
         added = Expectations(
-            (jnp.arange(len(weights))[:, None] == latent[None]).astype(rough.dtype) @ isolates,
-            jnp.where(jnp.concatenate([~is_upper, is_upper]), isolates[None], 0) @ shift.T,
-            moments.covariance @ isolates + (shift * isolates[None]) @ shift.T,
+            sum_by_index(isolates, latent, len(weights)),
+            _products(jnp.where(jnp.concatenate([~is_upper, is_upper]), isolates[None], 0), shift),
+            ((moments.covariance + shift[:, None] * shift[None]) * isolates[None, None]).sum(-1),
         )
         least = jnp.where(short, dropped * prob / len(weights) / 2, least)
         return waiting & ~done, least, jnp.where(done, prob, probs), jax.tree.map(jnp.add, sums, added)

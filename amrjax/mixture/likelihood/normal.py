@@ -11,15 +11,19 @@ from amrjax.runtime import xla_cpu
 from amrjax.runtime.xla_cpu import horner, interpolant, stored
 
 ROOT_2PI = (2 * np.pi) ** 0.5
-_BEND = 5.0
+FAR = 1e6  # stands for infinity, so that infinity times zero never arises
+BEND = 4.0  # x / (x + BEND) brings the half line into a range where polynomials fit
 
 
 def _smooth_ratio(t: np.ndarray) -> np.ndarray:
-    x = _BEND * (1 + t) / (1 - t)
-    return erfcx(x / 2**0.5) / 2 * (x + _BEND)
+    x = BEND * (1 + t) / (1 - t)
+    return erfcx(x / 2**0.5) * ROOT_2PI / 2 * (x + BEND)
 
 
-_RATIO = xla_cpu.interpolant(_smooth_ratio, 17)
+def mills_ratio(x: Array, degree: int = 17) -> Array:
+    """Return the tail beyond abs(x) over the density there, to a relative 1e-12, or 2e-10 at degree 13."""
+    inverse = 1 / (jnp.abs(x) + BEND)
+    return horner(interpolant(_smooth_ratio, degree), 1 - 2 * BEND * inverse) * inverse
 
 
 def exp(x: Array) -> Array:
@@ -33,8 +37,7 @@ def signed_tail(x: Array, gaussian: Array) -> Array:
 
     A multiple of ``gaussian`` gives that multiple of the tail, so nothing need underflow.
     """
-    far = jnp.abs(x) + _BEND
-    return jnp.where(x < 0, -gaussian, gaussian) * xla_cpu.horner(_RATIO, 1 - 2 * _BEND / far) / far
+    return jnp.where(x < 0, -gaussian, gaussian) * mills_ratio(x) / ROOT_2PI
 
 
 _BEYOND = 9.0  # sds past the densest point, where an open interval may as well end

@@ -11,7 +11,8 @@ from jax.typing import ArrayLike
 from numpyro.distributions import constraints
 
 from amrjax.errors import InputError
-from amrjax.mixture.cells import CellCounts, latent_classes
+from amrjax.mixture.cells import CellCounts
+from amrjax.mixture.structure import structure_of
 from amrjax.runtime.xla_cpu import inverse
 
 
@@ -69,8 +70,9 @@ def paper_priors(drugs: int) -> Priors:
 
 def anchors(cells: CellCounts) -> np.ndarray:
     """Return each drug's lowest decile. MICs differ a thousandfold between drugs, so it places the prior."""
-    margins = (cells.margin(drug) for drug in range(cells.drugs))
-    return np.array([levels[np.argmax(np.cumsum(counts) >= counts.sum() / 10)] for levels, counts in margins])
+    return np.array(
+        [m.levels[(m.at_level.cumsum() >= m.at_level.sum() / 10).argmax()] for m in cells.margins]
+    )
 
 
 def default_priors(anchor: ArrayLike, custom: Priors) -> Priors:
@@ -82,7 +84,8 @@ def default_priors(anchor: ArrayLike, custom: Priors) -> Priors:
 
 def upper_shares(weights: Array) -> Array:
     """Return p, each drug's share in its upper component, from the weights of classes 00, 01, 10, 11."""
-    return weights @ latent_classes(weights.shape[-1].bit_length() - 1).astype(weights.dtype)
+    upper = structure_of(weights.shape[-1].bit_length() - 1).upper
+    return (weights[..., None] * upper.reshape(*(1,) * (weights.ndim - 1), *upper.shape)).sum(-2)
 
 
 def log_prior_of_shares(prior: dist.Distribution, p: Array) -> Array:
@@ -183,9 +186,16 @@ def root_of(partials: Array, drugs: int) -> Array:
     return (below + np.eye(drugs)) * jnp.exp(log_left @ np.tri(drugs, k=-1).T / 2)
 
 
+def partials_of(correlation: Array) -> Array:
+    """Return a correlation matrix's `partial_correlations`."""
+    root, below = jnp.linalg.cholesky(correlation), np.tril_indices(len(correlation), -1)
+    left = jnp.sqrt(root**2 @ np.tri(len(root)))
+    return (root[below] / left[below] + 1) / 2
+
+
 def _interactions(drugs: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the patterns of signs of two drugs or more, their coefficients' sds, and a log Jacobian."""
-    upper = latent_classes(drugs).astype(int)
+    upper = structure_of(drugs).upper.astype(int)
     order = upper.sum(axis=1)
     signs = (-1.0) ** (upper[order > 1] @ upper.T)
     sds = np.sqrt(_RESIDUAL**2 / len(upper) + (order[order > 1] == 2) * (_PAIRWISE / 4) ** 2)
@@ -213,7 +223,10 @@ class LogLinear(dist.Distribution):
         super().__init__(event_shape=(2**drugs - 1,), validate_args=False)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
-        (signs, sds, _), upper = _interactions(self.drugs), jnp.asarray(latent_classes(self.drugs), float).T
+        (signs, sds, _), upper = (
+            _interactions(self.drugs),
+            jnp.asarray(structure_of(self.drugs).upper, float).T,
+        )
         first, second = jax.random.split(key)
         p = self.p.expand((self.drugs,)).sample(first, sample_shape)
 
@@ -232,7 +245,10 @@ class LogLinear(dist.Distribution):
         return jnp.vectorize(self._log_prob, signature="(n)->()")(value)
 
     def _log_prob(self, log_odds: Array) -> Array:
-        (signs, sds, constant), upper = _interactions(self.drugs), latent_classes(self.drugs).astype(float)
+        (signs, sds, constant), upper = (
+            _interactions(self.drugs),
+            structure_of(self.drugs).upper.astype(float),
+        )
         weights = weights_of(log_odds)
         p = weights @ upper
         # The margins move with the main effects as the classes' covariance.

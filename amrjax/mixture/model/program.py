@@ -5,7 +5,7 @@ import numpy as np
 import numpyro
 from jax import Array
 
-from amrjax.mixture.cells import Boxes, Cells, latent_classes
+from amrjax.mixture.cells import Boxes, Cells
 from amrjax.mixture.likelihood.bivariate import CensoredMixture
 from amrjax.mixture.likelihood.multivariate import JointMixture
 from amrjax.mixture.model.coordinates import InSds
@@ -20,6 +20,7 @@ from amrjax.mixture.model.priors import (
     upper_shares,
     weights_of,
 )
+from amrjax.mixture.structure import structure_of
 
 
 def mdr_model(cells: Cells | Boxes, priors: Priors) -> None:
@@ -54,7 +55,7 @@ def mdr_model(cells: Cells | Boxes, priors: Priors) -> None:
         numpyro.deterministic("rho", (root @ root.T)[first, second])
         numpyro.deterministic("weights", weights)
 
-    p, upper = numpyro.deterministic("p", upper_shares(weights)), latent_classes(drugs)
+    p, upper = numpyro.deterministic("p", upper_shares(weights)), structure_of(drugs).upper
     joint_upper = numpyro.deterministic("joint_upper", weights @ (1.0 * upper[:, first] * upper[:, second]))
     spread = jnp.sqrt(p * (1 - p))
     numpyro.deterministic("phi", (joint_upper - p[first] * p[second]) / (spread[first] * spread[second]))

@@ -10,9 +10,10 @@ from scipy.special import betaincinv, logit, ndtr, ndtri
 from amrjax.isolates.strata import MISSING, label_text
 from amrjax.mixture.cells import CellCounts
 from amrjax.mixture.drug_set import DrugSet
-from amrjax.mixture.estimands import FEWEST_ISOLATES
-from amrjax.mixture.multidrug import FEWEST_CLASSES, classes_resisted
-from amrjax.mixture.results.record import Record, Row, parameters_of
+from amrjax.mixture.estimands import headlines
+from amrjax.mixture.multidrug import FEWEST_CLASSES, is_multidrug
+from amrjax.mixture.results.record import Record, Row
+from amrjax.mixture.support import FEWEST_ISOLATES
 from amrjax.report import Notes, note
 
 CHANGE_COLUMNS = [
@@ -60,7 +61,7 @@ def _compare(earlier: Record, later: Record) -> Iterator[Row]:
     old_means, new_means = (sites.get("component_means", unknown) for sites in (old_sites, new_sites))
     crossed = _crosses(old_means, new_means) or _crosses(new_means, old_means)
     boundary = np.where(np.isnan(new_means), old_means, new_means).mean(axis=1)
-    for name in parameters_of(len(later.drugs)):
+    for name in headlines(later.data.structure):
         row = {"parameter": name, "range_changed": bool(moved), "notes": notes}
         if name in old_sites and name in new_sites and not crossed:
             yield row | _difference(old_sites[name], new_sites[name], name)
@@ -95,11 +96,11 @@ def _hides(cells: CellCounts, other: CellCounts) -> bool:
 def _share_above(data: DrugSet, boundary: np.ndarray) -> np.ndarray | None:
     """Return quantiles of the Jeffreys posterior for the share above both boundaries, or in three classes."""
     cells = data.cells.among(range(len(data.drugs)))
-    if cells.n < FEWEST_ISOLATES or (data.joint and len(set(data.drug_classes)) < FEWEST_CLASSES):
+    if cells.n < FEWEST_ISOLATES or (data.structure.joint and len(set(data.drug_classes)) < FEWEST_CLASSES):
         return None
-    latent = (cells.midpoints() > boundary) @ 2 ** np.arange(len(boundary))[::-1]
-    if data.joint:
-        above = cells.counts @ (classes_resisted(data.drug_classes)[latent] >= FEWEST_CLASSES)
+    latent = (cells.midpoints > boundary) @ 2 ** np.arange(len(boundary))[::-1]
+    if data.structure.joint:
+        above = cells.counts @ (is_multidrug(data.drug_classes)[latent])
     else:
         above = cells.counts @ (latent == 0b11)
     return betaincinv(above + 0.5, cells.n - above + 0.5, _LEVELS)

@@ -10,21 +10,22 @@ import pandas as pd
 
 from amrjax import report
 from amrjax.errors import InputError
-from amrjax.mixture.cells import latent_classes
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.estimands import (
     OF_ALL,
     OF_PAIR,
     Sites,
-    Verdict,
     pair_sites,
-    patterns_of,
     row_draws,
-    summary_rows,
+    row_names,
+    rows_of,
+    subject_names,
 )
-from amrjax.mixture.inference.diagnostics import PredictiveCheck
+from amrjax.mixture.inference.diagnostics import COLUMNS
+from amrjax.mixture.inference.predictive import PredictiveCheck
 from amrjax.mixture.multidrug import classes_resisted, independent_weights
 from amrjax.mixture.options import FIT_PLOTS
+from amrjax.mixture.support import Verdict
 from amrjax.options import choice
 from amrjax.reference import drug_name, find_drug
 from amrjax.report import Decimal, Note, Notes, Page, Printable, in_words, note
@@ -47,15 +48,10 @@ class Fit(Printable):
 
     Attributes
     ----------
-    summary : DataFrame
-        Rows ``rho``, ``phi``, ``joint_upper``, and each drug's ``p``, ``sigma``, ``mu_lower`` and
-        ``mu_upper``. With three drugs or more they are ``rho[AMP,CHL]`` and so on, with ``mdr``,
-        ``mdr_excess`` and each ``pattern``. Columns ``mean``, ``sd``, the 95% interval ``lower`` and
-        ``upper``, and rank-normalised ``ess`` and ``r_hat``. What the data do not support is NaN.
     divergences : int
     """
 
-    summary: pd.DataFrame
+    _estimates: np.ndarray  # the summary's
     divergences: int
     _verdict: Verdict
     _data: DrugSet
@@ -64,12 +60,27 @@ class Fit(Printable):
 
     @classmethod
     def unsampled(cls, data: DrugSet, verdict: Verdict) -> "Fit":
-        columns = ["mean", "sd", "lower", "upper", "ess", "r_hat"]
-        return cls(pd.DataFrame(np.nan, list(summary_rows(data)), columns), 0, verdict, data, {}, {})
+        return cls(np.full((len(row_names(data.drugs)), len(COLUMNS)), np.nan), 0, verdict, data, {}, {})
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Rows ``rho``, ``phi``, ``joint_upper``, and each drug's ``p``, ``sigma`` and two means.
+
+        The means are ``mu_lower`` and ``mu_upper``. With three drugs or more the rows are ``rho[AMP,CHL]``
+        and so on, with ``mdr``, ``mdr_excess`` and each ``pattern``.
+
+        The columns are ``mean``, ``sd``, the 95% interval ``lower`` and ``upper``, and the
+        rank-normalised ``ess``, ``r_hat`` and ``ess_tail``. What the data do not support is NaN.
+        """
+        return pd.DataFrame(self._estimates, row_names(self.drugs), COLUMNS, copy=True)
+
+    def _values(self, estimand: str, column: str = "mean") -> np.ndarray:
+        """Return a column of the summary, for each of an estimand's rows."""
+        return self._estimates[rows_of(self._data.structure, estimand), COLUMNS.index(column)]
 
     @property
     def status(self) -> str:
-        """One of ok, phi_only, rho_only, partial, not_identified, too_few and not_converged."""
+        """One of ok, phi_only, rho_only, partial, not_identified, too_few, not_converged and failed."""
         return self._verdict.status
 
     @property
@@ -90,7 +101,13 @@ class Fit(Printable):
     @property
     def spearman(self) -> pd.Series:
         """Spearman's ``rho`` of the readings, and ``phi`` of the laboratory's R against the rest."""
-        return pd.Series(self._data.spearman)
+        names, structure = row_names(self.drugs), self._data.structure
+        by_pair = (
+            (names[rows_of(structure, name)[index]], values[index])
+            for index in range(len(structure.pairs))
+            for name, values in self._data.spearman.items()
+        )
+        return pd.Series(dict(by_pair))
 
     @property
     def resistant(self) -> pd.Series:
@@ -123,8 +140,8 @@ class Fit(Printable):
     @property
     def _notes(self) -> tuple[Note, ...]:
         notes = []
-        for d, drug in enumerate(self.drugs):
-            tested, resistant, upper = self._data.tested[d], self._data.resistant[d], self._upper_shares[d]
+        by_drug = zip(self.drugs, self._data.tested, self._data.resistant, self._values("p"), strict=True)
+        for drug, tested, resistant, upper in by_drug:
             if tested < _SUBSET:
                 notes.append(note("mdr_small_subset", drug=drug, share=Decimal(tested, ".1%")))
             if resistant < upper / 2:
@@ -135,26 +152,21 @@ class Fit(Printable):
         return tuple(notes)
 
     @property
-    def _upper_shares(self) -> np.ndarray:
-        return np.array([self.summary.at[f"p[{drug}]", "mean"] for drug in self.drugs])
-
-    @property
     def patterns(self) -> pd.DataFrame:
         """A row for each pattern of three drugs or more, with a column for each drug that is True if upper.
 
         ``classes`` counts the drug classes in it. Its ``share``, from ``lower`` to ``upper``, stands beside
         what ``independent`` drugs would give, and the share ``resistant`` by the laboratory's categories.
         """
-        if not self._data.joint:
+        if not self._data.structure.joint:
             raise InputError("Patterns need three drugs or more. For two, see joint_upper and p.")
-        rows = self.summary[self.summary.index.str.startswith("pattern[")].reset_index()
-        return pd.DataFrame(latent_classes(len(self.drugs)), columns=self.drugs).assign(
-            pattern=patterns_of(self.drugs),
+        return pd.DataFrame(self._data.structure.upper, columns=self.drugs).assign(
+            pattern=subject_names(self.drugs, "pattern"),
             classes=classes_resisted(self._data.drug_classes),
-            share=rows["mean"],
-            lower=rows["lower"],
-            upper=rows["upper"],
-            independent=independent_weights(self._upper_shares),
+            share=self._values("pattern"),
+            lower=self._values("pattern", "lower"),
+            upper=self._values("pattern", "upper"),
+            independent=independent_weights(self._values("p")),
             resistant=self._data.shares(range(len(self.drugs))),
         )
 
@@ -170,36 +182,38 @@ class Fit(Printable):
             Which of three drugs or more the first two kinds show. By default, the first two.
         """
         data = self._data
-        kind = choice("kind", kind or ("patterns" if data.joint and pair is None else "mics"), FIT_PLOTS)
+        kind = choice(
+            "kind", kind or ("patterns" if data.structure.joint and pair is None else "mics"), FIT_PLOTS
+        )
         if pair is not None and kind not in ("mics", "cells"):
             raise InputError(f"pair= has no effect on the {kind} plot.")
         title, notes = self._title, list(filter(None, [self.reason, self.note]))
         index = 0 if pair is None else self._find_pair(pair)
-        drugs = [self.drugs[d] for d in data.pairs[index]]
+        drugs = [self.drugs[d] for d in data.structure.pairs[index]]
         if kind == "patterns" and self.patterns["share"].notna().all():
             return report.plot_patterns(self.patterns, self.drugs, title=title, notes=self._about_mdr + notes)
         if kind == "mics":
-            counts, bounds = data.cells.among(data.pairs[index])
-            fitted = self._fitted(data.pairs[index])
-            return report.plot_mics(bounds, counts, drugs, **fitted, title=title, notes=notes)
+            cells, fitted = data.pair_cells[index], self._fitted(index)
+            return report.plot_mics(cells.bounds, cells.counts, drugs, **fitted, title=title, notes=notes)
         if kind == "traces" and self._sites:
-            return report.plot_traces(row_draws(self._sites, data), title=title, notes=notes)
+            draws = dict(zip(row_names(self.drugs), row_draws(self._sites, data.structure), strict=True))
+            return report.plot_traces(draws, title=title, notes=notes)
         if kind == "cells" and (check := self._checks.get(index)):
             grids = check.edges, check.observed, check.expected
             return report.plot_cells(*grids, drugs, title=title, notes=notes)
         raise InputError(f"There is no fit to plot as {kind!r}. {self.reason}")
 
-    def _fitted(self, pair: tuple[int, int]) -> dict[str, Any]:
+    def _fitted(self, pair: int) -> dict[str, Any]:
         """Return the posterior means of a pair's parameters, or None for each if it has no components."""
-        rho, phi = (self.summary.at[self._data.name(name, pair), "mean"] for name in ("rho", "phi"))
+        rho, phi = (self._values(name)[pair] for name in ("rho", "phi"))
         if np.isnan(phi):
             return dict.fromkeys(("mu", "sigma", "rho", "weights"))
-        sites = pair_sites(self._sites, self._data, pair)
+        sites = pair_sites(self._sites, self._data.structure, self._data.structure.pairs[pair])
         return {name: draws.mean(axis=(0, 1)) for name, draws in sites.items()} | {"rho": rho}
 
     def _find_pair(self, names: Sequence[str]) -> int:
         codes = {name if name in self.drugs else getattr(find_drug(name), "code", name) for name in names}
-        for index, pair in enumerate(self._data.pairs):
+        for index, pair in enumerate(self._data.structure.pairs):
             if codes == {self.drugs[d] for d in pair}:
                 return index
         raise InputError(f"pair must name two of {', '.join(self.drugs)}, not {names!r}.")
@@ -228,7 +242,7 @@ class Fit(Printable):
     def table(self) -> pd.DataFrame:
         """The summary as it is saved, with Spearman's estimates, the laboratory's shares and the status."""
         table = self.summary.assign(spearman=self.spearman, resistant=self.resistant.rename("p[{}]".format))
-        if self._data.joint:
+        if self._data.structure.joint:
             table.loc[table.index.str.startswith("pattern["), "resistant"] = self.patterns["resistant"].array
             table.loc["mdr", "resistant"] = self._data.multidrug
             table.loc["mdr", "resistant_in_panel"] = self.mdr_in_panel
@@ -242,31 +256,31 @@ class Fit(Printable):
 
         if not self._sites:
             raise InputError(f"These drugs were not sampled. {self.reason}")
-        chains, draws, drugs = self._sites["p"].shape
+        chains, draws, _ = self._sites["p"].shape
         axes = {"mu": ["drug", "component"], "sigma": ["drug"], "p": ["drug"], "weights": ["latent_class"]}
         coordinates = {
             "chain": np.arange(chains),
             "draw": np.arange(draws),
             "drug": list(self.drugs),
             "component": ["lower", "upper"],
-            "latent_class": [f"{number:0{drugs}b}" for number in range(2**drugs)],
+            "latent_class": ["".join(map(str, components)) for components in self._data.structure.classes],
         }
-        if self._data.joint:
+        if self._data.structure.joint:
             axes |= {name: ["pair"] for name in OF_PAIR}
-            coordinates["pair"] = [f"{self.drugs[a]},{self.drugs[b]}" for a, b in self._data.pairs]
+            coordinates["pair"] = subject_names(self.drugs, "pair")
         variables = {name: (["chain", "draw", *axes.get(name, [])], x) for name, x in self._sites.items()}
         return xarray.Dataset(variables, coordinates)
 
     def _page(self, rows: int | None) -> Page:
-        table = self.table.set_index("parameter").loc[:, :"resistant"]
+        table = self.table.set_index("parameter").loc[:, :"resistant"].drop(columns="ess_tail")
         table = table[table["mean"].notna() | table.index.str.startswith((*OF_ALL, *OF_PAIR))]
-        digits = "{:.4f}" if self._data.joint else "{:.3f}"
+        digits = "{:.4f}" if self._data.structure.joint else "{:.3f}"
         shown = table.map(digits.format).assign(ess=table["ess"].map("{:.0f}".format))
         shown = shown.assign(r_hat=table["r_hat"].map("{:.3f}".format)).where(table.notna(), "")
         shown = shown.loc[:, table.notna().any() | (table.columns == "mean")].reset_index(names="")
         remarks = [
             " ".join(filter(None, [f"Status: {self.status}.", self.reason, self.note])),
-            *(self._about_mdr if self._data.joint else []),
+            *(self._about_mdr if self._data.structure.joint else []),
             "rho correlates log2 MICs within components, and phi being in the upper ones. Intervals are 95%.",
         ]
         if len(table) < len(self.summary) and self.status in ("ok", "phi_only"):

@@ -10,11 +10,13 @@ import pandas as pd
 from amrjax import report
 from amrjax.errors import InputError, suggest
 from amrjax.isolates.strata import label_text
+from amrjax.mixture.estimands import headlines
 from amrjax.mixture.fitting import PreparedFit
 from amrjax.mixture.options import SCREEN_PLOTS, ChangeOptions, SamplingOptions
 from amrjax.mixture.results.changes import find_changes
 from amrjax.mixture.results.fit import Fit
-from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, Row, parameters_of, table_columns
+from amrjax.mixture.results.record import PATTERN_COLUMNS, Record, Row, drug_columns, table_columns
+from amrjax.mixture.structure import Structure, structure_of
 from amrjax.mixture.units import Fits, Task
 from amrjax.options import RunOptions, choice, takes, whole_number
 from amrjax.report import Notes, Page, Printable
@@ -40,15 +42,15 @@ class Screen(Printable):
     table: pd.DataFrame
     _table: pd.DataFrame  # the methods' own, which no edit of `table` reaches
     _by: list[Hashable]  # the columns of the strata, led by the organism
-    _drugs: list[str]  # the columns of the drugs
+    _structure: Structure
     _records: list[Record]  # one for each row
     _notes: Notes
     _sampling: SamplingOptions
     _run: RunOptions
 
     @property
-    def _joint(self) -> bool:
-        return len(self._drugs) > 2
+    def _drugs(self) -> list[str]:
+        return drug_columns(self._structure)
 
     def _beside_strata(self, rows_by_fit: dict[int, list[Row]], columns: list[str]) -> pd.DataFrame:
         strata = self._table[self._by].take([index for index, rows in rows_by_fit.items() for _ in rows])
@@ -58,7 +60,7 @@ class Screen(Printable):
     @property
     def pairs(self) -> pd.DataFrame:
         """A row for each pair of each fit. Unless the screen is joint, that is ``table``."""
-        if not self._joint:
+        if not self._structure.joint:
             return self._table.copy()
         texts = self._table[["reason", "note"]].to_dict("records")
         rows = {
@@ -66,12 +68,12 @@ class Screen(Printable):
             for index, record in enumerate(self._records)
             if record.fit
         }
-        return self._beside_strata(rows, table_columns(2))
+        return self._beside_strata(rows, table_columns(structure_of(2)))
 
     @property
     def patterns(self) -> pd.DataFrame:
         """The patterns of each fit of a joint screen, as in `Fit.patterns`."""
-        if not self._joint:
+        if not self._structure.joint:
             raise InputError("Patterns need three drugs or more. Screen them with joint=True.")
         fits = {index: record.fit for index, record in enumerate(self._records) if record.fit}
         rows = {index: fit.patterns.to_dict("records") for index, fit in fits.items()}
@@ -130,8 +132,8 @@ class Screen(Printable):
             By default ``"joint_upper"``, or ``"mdr"`` in a joint screen.
         """
         kind = choice("kind", kind, SCREEN_PLOTS)
-        parameter = parameter or ("mdr" if self._joint else "joint_upper")
-        choice("parameter", parameter, parameters_of(len(self._drugs)))
+        parameter = parameter or ("mdr" if self._structure.joint else "joint_upper")
+        choice("parameter", parameter, headlines(self._structure))
         table = self.pairs if kind == "pairs" else self._table
         if strata is not None:
             table = table[_in_strata(table[self._by], strata)]
@@ -145,12 +147,12 @@ class Screen(Printable):
     def _page(self, rows: int | None) -> Page:
         table = self._table.iloc[:rows]
         shown = table[[*self._by, *self._drugs, "n"]].copy()
-        for name in parameters_of(len(self._drugs)):
+        for name in headlines(self._structure):
             shown[name] = spelled(table[name], table[f"{name}_lower"], table[f"{name}_upper"])
         shown["status"] = table["status"]
         counts = ", ".join(f"{n:,} {status}" for status, n in self._table["status"].value_counts().items())
         remarks = [f"Pairs: {counts}."]
-        if self._joint:
+        if self._structure.joint:
             remarks = [f"Fits: {counts}.", "mdr is among the drugs listed only."]
         notes = (table["reason"] + " " + table["note"]).str.strip().tolist()
         return Page("MDR screen, with 95% intervals", shown, notes, remarks, len(self._table))

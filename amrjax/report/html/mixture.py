@@ -125,7 +125,7 @@ def screen_section(
     listings = [_estimates(table, by, _OF_ALL, "fit")] if joint else []
     listings.append(_estimates(pairs if joint else table, by, _MEASURES, "pair"))
     lead = _LEAD + _JOINT if joint else _LEAD
-    if unsettled := int((table["status"] == "not_converged").sum()):
+    if unsettled := int(table["status"].isin(["not_converged", "failed"]).sum()):
         fits = counted(unsettled, "fit" if joint else "pair")
         lead += f" The model did not settle for {fits}, which can raise no alert."
     alerts = None if changes is None else _alerts(changes, by, fdr)

@@ -161,6 +161,14 @@ def test_a_screen_the_command_line_and_a_batch_run_give_the_same_joint_fits(peri
     assert "three drug classes or more rose" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
+def test_joint_fits_run_in_a_batch(periods):
+    alone, batched = (
+        screen_mdr(periods, DRUGS, by="period", joint=True, batch=n, **SHORT).table for n in (1, 2)
+    )
+    assert batched["status"].tolist() == ["ok", "ok", "too_few"]
+    assert ((batched["mdr"] - alone["mdr"]).abs() / (alone["mdr_upper"] - alone["mdr_lower"])).max() < 0.1
+
+
 def test_o157_converges_and_agrees_with_its_pairs(shared):
     figures = o157("cpu", SHORT)
     # The documented 0.6 sds, and three Monte Carlo errors of these short chains.
@@ -179,7 +187,7 @@ def test_bad_requests_are_refused_before_any_file_is_read():
         (lambda: fit_mdr("absent.csv", DRUGS, priors=Priors(rho=dist.Uniform(-1, 1))), r"LKJCholesky\(3"),
         (lambda: fit_mdr("absent.csv", DRUGS, priors=Priors(rho=dist.LKJCholesky(4))), "With 3 drugs"),
         (lambda: screen_mdr("absent.csv", joint=True), "three to five"),
-        (lambda: screen_mdr("absent.csv", DRUGS, joint=True, batch=8), "takes neither"),
+        (lambda: screen_mdr("absent.csv", DRUGS, joint=True, across_classes=True), "for screens of pairs"),
         (lambda: amrjax.simulate_mics(drugs=DRUGS, mu=(0, 4), sigma=1), "weights"),
     ]:
         with pytest.raises(InputError, match=message):

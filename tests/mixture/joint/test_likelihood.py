@@ -6,11 +6,12 @@ import numpyro.distributions as dist
 import pytest
 from scipy import special, stats
 
-from amrjax.mixture.cells import CellCounts, in_blocks, latent_classes
+from amrjax.mixture.cells import CellCounts, in_blocks, with_corners
 from amrjax.mixture.likelihood import bivariate
 from amrjax.mixture.likelihood.multivariate import log_likelihood
 from amrjax.mixture.likelihood.normal import Truncated
-from amrjax.mixture.model.priors import LogLinear, partial_correlations, root_of
+from amrjax.mixture.model.priors import LogLinear, partial_correlations, partials_of, root_of
+from amrjax.mixture.structure import structure_of
 from amrjax.runtime.xla_cpu import inverse
 from benchmarks.multidrug import cell_errors, hard_cells, log_chances
 
@@ -22,14 +23,14 @@ def float64():
 
 
 def test_at_two_drugs_it_is_the_bivariate_likelihood():
-    exact = jax.jit(bivariate.cell_log_ratios)
+    exact = jax.jit(bivariate.cell_probabilities)
     for seed in range(9):
         truth, cells = hard_cells(2, seed, 14)
         cells = cells.among([0, 1])
         size = len(cells.counts)
-        ratios = exact(truth.weights, truth.mu, truth.sigma, truth.rho[0, 1], cells.padded())[0][:size]
-        expected = np.asarray(ratios) + np.log(cells.counts / cells.counts.sum())
-        np.testing.assert_allclose(log_chances(truth, in_blocks(cells))[:size], expected, atol=3e-3)
+        chances = exact(truth.weights, truth.mu, truth.sigma, truth.rho[0, 1], with_corners(cells, 64))
+        expected = np.log(chances[:size])
+        np.testing.assert_allclose(log_chances(truth, in_blocks(cells, 8192))[:size], expected, atol=3e-3)
 
 
 @pytest.mark.parametrize(("drugs", "seeds"), [(3, [*range(9), 15, 112, 192]), (5, range(3))])
@@ -46,7 +47,7 @@ def test_a_whole_grid_sums_to_one_and_an_untested_drug_sums_out():
     untested = grid[:: len(steps)].copy()
     untested[:, 2] = -np.inf, np.inf
     whole, margin = (
-        np.exp(log_chances(truth, in_blocks(CellCounts(np.ones(len(each), int), each)))[: len(each)])
+        np.exp(log_chances(truth, in_blocks(CellCounts(np.ones(len(each), int), each), 8192))[: len(each)])
         for each in (grid, np.concatenate([untested, grid[:1]]))
     )
     assert whole.sum() == pytest.approx(1, abs=1e-4)
@@ -59,7 +60,7 @@ def test_the_gradient_follows_the_value():
         truth, cells = hard_cells(3, seed, 40)
         point, boxes, rng = (
             (truth.weights, truth.mu, truth.covariance),
-            in_blocks(cells)._replace(slack=slack),
+            in_blocks(cells, 8192)._replace(slack=slack),
             np.random.default_rng(0),
         )
         for place, gradient in enumerate(both(*point, boxes)[1]):
@@ -75,7 +76,7 @@ def test_the_gradient_follows_the_value():
 
 def test_cells_far_beyond_the_stated_range_stay_finite():
     truth, cells = hard_cells(3, 1, 30)
-    found = log_chances(replace(truth, sigma=truth.sigma / 15), in_blocks(cells))[:30]
+    found = log_chances(replace(truth, sigma=truth.sigma / 15), in_blocks(cells, 8192))[:30]
     assert np.isfinite(found).all() and found.min() < -500
 
 
@@ -110,6 +111,7 @@ def test_partial_correlations_give_the_lkj_distribution():
     roots = np.asarray(jax.vmap(lambda each: root_of(each, 4))(draws))
     matrices = roots @ roots.swapaxes(1, 2)
     np.testing.assert_allclose(np.einsum("nii->ni", matrices), 1)
+    np.testing.assert_allclose(partials_of(matrices[0]), draws[0])
     for a, b in zip(*np.triu_indices(4, 1), strict=True):
         assert stats.kstest((matrices[:, a, b] + 1) / 2, stats.beta(3, 3).cdf).pvalue > 0.001
 
@@ -118,13 +120,13 @@ def test_the_prior_of_the_weights_keeps_its_margins_and_is_a_density():
     prior = LogLinear(dist.Beta(2.0, 5.0), 3)
     log_odds = np.asarray(jax.jit(lambda key: prior.sample(key, (500,)))(jax.random.key(0)))
     signs = np.array(
-        [(-1) ** latent_classes(3)[:, each].sum(axis=1) for each in ([0, 1], [0, 2], [1, 2], [0, 1, 2])]
+        [(-1) ** structure_of(3).upper[:, each].sum(axis=1) for each in ([0, 1], [0, 2], [1, 2], [0, 1, 2])]
     )
     sds = np.sqrt(1.5**2 / 8 + np.array([1, 1, 1, 0]) * 0.75**2)
 
     def parts(x):
         weights = special.softmax([0, *x])
-        return np.append(weights @ latent_classes(3), signs @ np.log(weights) / 8)
+        return np.append(weights @ structure_of(3).upper, signs @ np.log(weights) / 8)
 
     drawn = np.array([parts(x) for x in log_odds])
     assert stats.kstest(drawn[:, :3].ravel(), stats.beta(2, 5).cdf).pvalue > 0.001
