@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from amrjax.isolates.distinct import Distinct
+from amrjax.isolates.distinct import Distinct, text_series
 from amrjax.isolates.values import fold, is_blank
 
 _MONTHS = (
@@ -130,11 +128,17 @@ def _choose(texts: list[str], dayfirst: bool | None) -> list[date | None] | Date
     return chosen
 
 
+def _numbers(texts: pd.Series) -> np.ndarray:
+    """Convert each distinct text once. An empty one is 0."""
+    codes, spelled = pd.factorize(texts)
+    return np.array([float(text or 0) for text in spelled.tolist()])[codes]
+
+
 def parse_dates(cells: Distinct, dayfirst: bool | None = None) -> Dates:
     """Parse a column of dates. Times of day are kept as written, without their zone."""
-    parts = pc.extract_regex(pa.array(cells.texts, pa.string()), _TIME)
-    spelled = pc.dictionary_encode(parts.field("day"))
-    texts, day_of = spelled.dictionary.to_pylist(), spelled.indices.to_numpy()
+    parts = text_series(cells.texts).str.extract(_TIME).fillna("")
+    day_of, spelled = pd.factorize(parts["day"])
+    texts = spelled.tolist()
     days = _choose(texts, dayfirst)
     if isinstance(days, Dates):
         return days
@@ -146,12 +150,9 @@ def parse_dates(cells: Distinct, dayfirst: bool | None = None) -> Dates:
         if cells.counts[unreadable].sum() > cells.counts[~np.isnat(values)].sum():
             example = cells.texts[unreadable[0]]
             return Dates(None, f"values such as {example!r} are not whole dates. Write them as YYYY-MM-DD")
-    hours, minutes, seconds = (
-        pc.binary_join_element_wise("0", parts.field(name), "").cast(pa.float64()).to_numpy()
-        for name in "hms"
-    )
-    half = pc.utf8_lower(parts.field("half")).to_numpy(zero_copy_only=False)
-    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
+    hours, minutes, seconds = (_numbers(parts[name]) for name in "hms")
+    half = parts["half"].str.lower()
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm").to_numpy(bool))
     clock = np.minimum(hours * 3600 + minutes * 60 + seconds, 86399.999999)
     values = values + np.round(clock * 1e6).astype("timedelta64[us]")
     return Dates(cells.spread(values), unreadable=tuple(unreadable.tolist()))

@@ -3,44 +3,62 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from string import whitespace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from amrjax.errors import InputError
 from amrjax.isolates.values import BLANK, text_of
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 LETTERS = ["", *map(chr, range(1, 128))]
-_OFFSETS: dict[pa.DataType, Any] = {pa.string(): np.dtype("i4"), pa.large_string(): np.dtype("i8")}
+_OFFSETS: dict[str, np.dtype] = {"string": np.dtype("i4"), "large_string": np.dtype("i8")}  # by type
+_IN_CACHE = 2**15  # rows whose offsets a core's cache holds
 _NULL = 255  # no letter of UTF-8, and -1 as an int8
 _UNSEEN = 254
 
 
-def letters_of(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+def text_series(values: Sequence[str] | pd.Index | np.ndarray) -> pd.Series:
+    """Return text for pandas's ``str`` methods, which are many times faster where PyArrow is installed."""
+    try:
+        import pyarrow as pa
+    except ImportError:
+        return pd.Series(values).astype("string[python]")
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values).cast(pa.large_string())))
+
+
+def letters_of(texts: "pa.ChunkedArray") -> np.ndarray | None:
     """A byte per row of Arrow text that has one letter at most, as S/I/R has; else None.
 
-    Arrow's ``dictionary_encode`` takes three times as long, which doubles the time to read a DataFrame.
+    Arrow's ``dictionary_encode`` takes several times as long, which doubles the time to read a DataFrame.
     """
-    width = _OFFSETS.get(texts.type)
+    width = _OFFSETS.get(str(texts.type))
     if width is None:
         return None
-    pieces = [np.empty(0, np.uint8)]
-    for chunk in filter(len, getattr(texts, "chunks", [texts])):
-        _, offsets, data = chunk.buffers()
+    letters, done = np.zeros(len(texts), np.uint8), 0
+    for chunk in filter(len, texts.chunks):
+        valid, offsets, data = chunk.buffers()
+        own, done = letters[done : done + len(chunk)], done + len(chunk)
         ends = np.frombuffer(offsets, width, len(chunk) + 1, chunk.offset * width.itemsize)
-        lengths = ends[1:] - ends[:-1]
-        if lengths.max() > 1:
-            return None
-        piece = lengths.astype(np.uint8)
-        if data is not None and data.size:
-            piece *= np.frombuffer(data, np.uint8).take(ends[:-1], mode="clip")
+        for first in range(0, len(chunk), _IN_CACHE) if ends[-1] > ends[0] else ():
+            some, piece = ends[first : first + _IN_CACHE + 1], own[first : first + _IN_CACHE]
+            lengths = some[1:] - some[:-1]
+            if lengths.max() > 1:
+                return None
+            np.frombuffer(data, np.uint8).take(some[:-1], mode="clip", out=piece)
+            piece *= lengths.astype(np.uint8)
         if chunk.null_count:
-            piece |= chunk.is_null().to_numpy(zero_copy_only=False).view(np.uint8) * np.uint8(_NULL)
-        pieces.append(piece)
-    return np.concatenate(pieces)
+            bits = np.unpackbits(
+                np.frombuffer(valid, np.uint8)[chunk.offset // 8 :],
+                count=chunk.offset % 8 + len(chunk),
+                bitorder="little",
+            )
+            own |= bits[chunk.offset % 8 :] - np.uint8(1)  # 0 wraps round to `_NULL`
+    return letters
 
 
 def letter_codes(letters: np.ndarray) -> tuple[np.ndarray, pd.Index]:
@@ -69,7 +87,7 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
     is_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
-    if is_arrow and len(column) and (letters := letters_of(pa.array(column))) is not None:
+    if is_arrow and len(column) and (letters := letters_of(column.array.__arrow_array__())) is not None:
         return letter_codes(letters)
     try:
         return pd.factorize(column)
@@ -145,23 +163,23 @@ def distinct(column: pd.Series) -> Distinct:
     return Distinct(codes, [*map(text_of, values.tolist()), ""])
 
 
-def _long_numbers(numbers: np.ndarray) -> pa.Array:
+def _long_numbers(numbers: np.ndarray) -> pd.Series:
     """Spell the numbers that are long enough to have been rounded. Past 2^53, a float has been."""
     numbers = numbers[np.isfinite(numbers) & (numbers >= 10**11)]
     if numbers.dtype.kind == "f" and len(numbers) and numbers.max() >= 2**53:
-        return pa.array([f"{numbers.max():.5E}"])
-    return pa.array(numbers.astype(np.uint64)).cast(pa.string())
+        return text_series([f"{numbers.max():.5E}"])
+    return text_series(numbers.astype(np.uint64))
 
 
-def _refuse_rounded(column: pd.Series, texts: pa.Array) -> None:
+def _refuse_rounded(column: pd.Series, texts: pd.Series) -> None:
     """Refuse identifiers that a spreadsheet has cut to the 6 digits it shows, or the 15 it keeps."""
-    shown = texts.filter(pc.match_substring(texts, "+"))
-    rounded = pc.any(pc.match_substring_regex(shown, r"^\d([.,]\d+)?[Ee]\+\d\d$")).as_py()
+    shown = texts[texts.str.contains("+", regex=False)]
+    rounded = shown.str.fullmatch(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]{2}").any()
+    long = texts[texts.str.isdecimal()]
     for digits, zeros in ((12, "000000"), (16, "0")):
-        long = texts.filter(pc.greater_equal(pc.binary_length(texts), digits))
-        long = long.filter(pc.ascii_is_decimal(long))
+        long = long[long.str.len() >= digits]
         # A few may end in zeros by chance.
-        if len(long) * len(zeros) >= 4 and pc.all(pc.ends_with(long, zeros)).as_py():
+        if len(long) * len(zeros) >= 4 and long.str.endswith(zeros).all():
             rounded = True
     if rounded:
         raise InputError(
@@ -183,12 +201,12 @@ def identifiers(column: pd.Series, *, exact: bool = True) -> np.ndarray:
         if exact:
             _refuse_rounded(column, _long_numbers(values.to_numpy()))
         return codes.astype(np.int64)
-    texts = pa.array(values.astype(str), pa.large_string())
-    trimmed = pc.ascii_trim_whitespace(texts)
+    texts = text_series(values.astype(str))
+    trimmed = texts.str.strip(whitespace)
     if exact:
         _refuse_rounded(column, trimmed)
-    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed.to_pandas())[0]
-    merged[np.asarray(pc.match_substring_regex(trimmed, f"(?i)^({BLANK})$"))] = -1
+    merged = np.arange(len(texts)) if trimmed.equals(texts) else pd.factorize(trimmed)[0]
+    merged[trimmed.str.contains(f"(?i)^(?:{BLANK})$").to_numpy(bool)] = -1
     return np.append(merged, -1).take(codes)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from amrjax.errors import InputError, Name, some, warn
 from amrjax.isolates.annotations import mark_lost, set_standards
@@ -18,7 +17,7 @@ from amrjax.isolates.io.columns.naming import applicable
 from amrjax.isolates.io.columns.needed import needed_headers
 from amrjax.isolates.io.columns.plan import ColumnPlan, header_score, plan_columns
 from amrjax.isolates.io.files import Source, load
-from amrjax.isolates.io.files.sheets import Columns, Sheet, as_text, as_values
+from amrjax.isolates.io.files.sheets import Columns, Sheet
 from amrjax.isolates.io.findings import ReadingLog
 from amrjax.isolates.io.instructions import Clash, Instructions, OptionsFile, Suggestion
 from amrjax.isolates.io.results import DrugResults
@@ -131,8 +130,7 @@ def examine(
         _start_log(log, sheet, frame, plan)
         judge_counts(frame, plan, log)
         if sheet.is_text:
-            with ThreadPoolExecutor(pa.cpu_count()) as pool:
-                frame = dict(zip(frame, pool.map(partial(_typed, plan), frame, frame.values()), strict=True))
+            frame = _typed(frame, plan)
             sheet = replace(sheet, frame=sheet.frame.iloc[:, :0])
         table = _canonical(frame, sheet, plan, aliases, given.dayfirst, log)
     except InputError as error:
@@ -204,14 +202,22 @@ def _start_log(log: ReadingLog, sheet: Sheet, frame: Columns, plan: ColumnPlan) 
         log.suggestions += [Suggestion("columns", str(name), ("other",)) for name in plan.unused]
 
 
-def _typed(plan: ColumnPlan, name: Hashable, column: pd.Series) -> pd.Series:
-    """Give a file's column its type: codes if it is still to be parsed, and text if it identifies."""
-    role = next((role for role, header in plan.roles.items() if header == name), None)
-    if name in plan.drugs or role in ("organism", "date", *TEST_ROLES):
-        codes, texts = factorize(column)
-        return pd.Series(pd.Categorical.from_codes(codes, texts.astype(str), validate=False), copy=False)
-    is_identifier = role or roles_of(plan.layout, str(name)).keys() & {"isolate", "specimen"}
-    return as_text(column) if is_identifier else as_values(column)
+def _typed(frame: Columns, plan: ColumnPlan) -> Columns:
+    """Give a file's columns their types: codes if still to be parsed, and text if they identify."""
+    import pyarrow as pa
+
+    from amrjax.isolates.io.files.cells import as_text, as_values
+
+    def typed(name: Hashable, column: pd.Series) -> pd.Series:
+        role = next((role for role, header in plan.roles.items() if header == name), None)
+        if name in plan.drugs or role in ("organism", "date", *TEST_ROLES):
+            codes, texts = factorize(column)
+            return pd.Series(pd.Categorical.from_codes(codes, texts.astype(str), validate=False), copy=False)
+        is_identifier = role or roles_of(plan.layout, str(name)).keys() & {"isolate", "specimen"}
+        return as_text(column) if is_identifier else as_values(column)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(frame, pool.map(typed, frame, frame.values()), strict=True))
 
 
 def _arranged(
@@ -223,8 +229,7 @@ def _arranged(
         if name in targets:
             arranged |= {target: drugs[target] for target in targets[name]}
         elif name in plan.drugs:
-            column = as_text(column) if sheet.is_text else column
-            arranged[f"{name} (unreadable)" if name in drugs else name] = column
+            arranged[f"{name} (unreadable)" if name in drugs else name] = sheet.kept(column)
         else:
             arranged[f"{name} (source)" if name in drugs else name] = column
     return arranged | drugs

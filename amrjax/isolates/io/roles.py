@@ -14,7 +14,7 @@ from amrjax.isolates.dates import parse_dates
 from amrjax.isolates.distinct import Distinct, distinct
 from amrjax.isolates.io.columns.layouts import NAMED_ROLES, ORGANISM_ROLES, is_hint, roles_of
 from amrjax.isolates.io.columns.plan import ColumnPlan
-from amrjax.isolates.io.files.sheets import TOTAL, Columns, Sheet, as_text
+from amrjax.isolates.io.files.sheets import TOTAL, Columns, Sheet
 from amrjax.isolates.io.findings import ReadingLog
 from amrjax.isolates.io.instructions import Clash, Suggestion
 from amrjax.isolates.names import Aliases, guess_organism, markers_in_name, organism_name
@@ -218,6 +218,6 @@ def _dates(column: pd.Series, dayfirst: bool | None, sheet: Sheet, log: ReadingL
             Clash(f"The dates were kept as text, and cannot be used: {dates.problem}.", choices)
         )
     if dates.values is None:
-        return (as_text(column) if sheet.is_text else column).astype("category")
+        return sheet.kept(column).astype("category")
     log.add_unknown("value", Name("date"), cells, dates.unreadable, sheet.place)
     return pd.Series(dates.values, copy=False)

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from itertools import chain
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from amrjax.isolates.annotations import is_annotation, may_name_markers
 from amrjax.isolates.cultures import describes_culture
@@ -15,6 +14,9 @@ from amrjax.isolates.io.columns.plan import ColumnPlan, find_by_header
 from amrjax.isolates.names import Aliases
 from amrjax.isolates.values import Value, plain, sign_of, understand
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 
 def bears_on_counts(header: Hashable) -> bool:
     """Whether a column that is no drug can change a result without being asked for."""
@@ -22,7 +24,7 @@ def bears_on_counts(header: Hashable) -> bool:
 
 
 def needed_headers(
-    wanted: Collection[str], columns: Mapping[str, str], aliases: Aliases, head: pa.RecordBatch
+    wanted: Collection[str], columns: Mapping[str, str], aliases: Aliases, head: "pa.RecordBatch"
 ) -> tuple[list[str], list[str]]:
     """From a table's first rows, the columns that can change a result, and the drugs among them.
 
@@ -58,10 +60,12 @@ def needed_headers(
     return needed, drugs
 
 
-def _may_hold_results(header: str, head: pa.Array) -> bool:
+def _may_hold_results(header: str, head: "pa.Array") -> bool:
     """Whether a column's first rows leave it open that it holds results."""
+    from pyarrow import types
+
     sample = sample_of(head.to_pandas())
-    if pa.types.is_primitive(head.type) or pa.types.is_decimal(head.type):
+    if types.is_primitive(head.type) or types.is_decimal(head.type):
         return seems_results(header, sample)
     values = [understand(text) or Value() for text, _ in sample]
     telling = any(sign_of(text) for text, _ in sample) or any(

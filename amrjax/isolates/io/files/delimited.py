@@ -15,6 +15,7 @@ import pyarrow.csv as pa_csv
 
 from amrjax.errors import InputError
 from amrjax.isolates.distinct import LETTERS, letter_codes, letters_of
+from amrjax.isolates.io.files.cells import padded_sheet, text_sheet
 from amrjax.isolates.io.files.headerless import as_tests, is_headerless
 from amrjax.isolates.io.files.sheets import (
     HEADER_WITHIN,
@@ -22,8 +23,6 @@ from amrjax.isolates.io.files.sheets import (
     Sheet,
     header_merits,
     header_names,
-    padded_sheet,
-    text_sheet,
 )
 
 # Small enough for each block to reuse the memory of the last: fresh pages cost as much as parsing.

@@ -8,7 +8,8 @@ from typing import Any
 
 from amrjax.errors import InputError
 from amrjax.isolates.io.columns.layouts import headerless_layouts
-from amrjax.isolates.io.files.sheets import Sheet, padded_sheet
+from amrjax.isolates.io.files.cells import padded_sheet
+from amrjax.isolates.io.files.sheets import Sheet
 
 _TIME = re.compile(r"\d.*[ T]\d\d?:\d\d.*|[3-5]\d{4}[.,]\d+")
 

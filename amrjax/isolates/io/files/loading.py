@@ -1,38 +1,28 @@
-"""Tell what kind of source something is, and load it."""
+"""Tell what kind of file something is, and load it."""
 
 import gzip
 import io
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any
 
 import chardet
 import pandas as pd
 import pyarrow as pa
 
 from amrjax.errors import InputError, suggest
+from amrjax.isolates.io.files.cells import padded_sheet
 from amrjax.isolates.io.files.delimited import read_delimited
 from amrjax.isolates.io.files.limits import refuse_expansion
-from amrjax.isolates.io.files.sheets import HeaderScore, Sheet, choose_table, padded_sheet, rows_where
+from amrjax.isolates.io.files.sheets import HeaderScore, Sheet, choose_table, rows_where
+from amrjax.isolates.io.files.sources import ArrowTable, ChooseColumns
 from amrjax.isolates.io.files.workbooks import read_workbook
 from amrjax.isolates.values import text_of
-
-
-class ArrowTable(Protocol):
-    """Any frame with the Arrow interface, such as Polars'."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
-
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | ArrowTable
-# Takes a file's first rows, and returns the headers of the columns to read, and of the drugs among them.
-ChooseColumns: TypeAlias = Callable[[pa.RecordBatch], tuple[list[str], list[str]]]
 
 _HEAD = 10_000  # rows that show what a column of a Parquet file holds
 # The bytes that show a file's encoding. If they are all ASCII, the rest is taken for UTF-8.
@@ -45,18 +35,13 @@ _ENCODINGS = (
 )
 
 
-def load(
-    source: Source,
+def load_file(
+    source: str | os.PathLike[str],
     score: HeaderScore,
-    sheet: str | None = None,
-    choose: ChooseColumns | None = None,
-    encoding: str | None = None,
+    sheet: str | None,
+    choose: ChooseColumns | None,
+    encoding: str | None,
 ) -> Sheet:
-    """Load a path or a frame. ``score`` says how much a row looks like the header."""
-    if isinstance(source, pd.DataFrame):
-        return Sheet(source)
-    if not isinstance(source, str | os.PathLike):
-        return Sheet(as_frame(source))
     path = Path(source).expanduser()
     try:
         with path.open("rb") as file:

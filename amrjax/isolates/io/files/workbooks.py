@@ -8,6 +8,7 @@ from functools import cache, reduce
 from typing import IO, Any
 
 from amrjax.errors import InputError
+from amrjax.isolates.io.files.cells import padded_sheet
 from amrjax.isolates.io.files.headerless import as_tests
 from amrjax.isolates.io.files.limits import ANY_SHEET_CELLS, refuse_expansion, refuse_extent
 from amrjax.isolates.io.files.sheets import (
@@ -16,7 +17,6 @@ from amrjax.isolates.io.files.sheets import (
     Sheet,
     choose_table,
     header_names,
-    padded_sheet,
 )
 from amrjax.isolates.values import text_of
 
