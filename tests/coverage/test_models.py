@@ -81,7 +81,7 @@ def test_nuts_on_the_pooled_model_reproduces_pooled_wisca(pooled):
 def test_expectation_propagation_matches_nuts(pooled):
     _, arguments, exact = pooled
     incidence, rate = np.array([[0.3, 0.6, 0.1]]), exact["susceptibility"]
-    rates = pool_rates(arguments["covered"], arguments["tested"], incidence)
+    rates = pool_rates(arguments["covered"], arguments["tested"], incidence, jax.devices()[0])
     assert (np.abs(rates.mean - rate.mean(axis=0)) < 0.2 * rate.std(axis=0)).all()
     np.testing.assert_allclose(np.sqrt(rates.variance), rate.std(axis=0), rtol=0.15)
     average = np.sqrt((incidence**2 * rates.variance).sum(axis=1) + rates.covariance)

@@ -1,10 +1,13 @@
 """Partial pooling: against a known truth. test_models.py compares it with NUTS."""
 
+import jax
 import numpy as np
 import pytest
 
 import amrjax
+from amrjax.coverage.posterior import propagation
 from amrjax.coverage.posterior.pooled import OTHERS
+from amrjax.runtime.devices import running_on
 from benchmarks.truths import TESTING, A, B, score, simulate, varying
 from tests.coverage.tables import BOTH, COLI, FIGURES, KLEBSIELLA, as_counts, isolates, stack
 
@@ -93,3 +96,43 @@ def test_counts_pool_as_their_isolates_do():
     summed = as_counts(amrjax.wisca(table, A, by="site"))
     found = amrjax.wisca_from_counts(summed, by="site", pool=True).table[FIGURES]
     np.testing.assert_allclose(found, amrjax.wisca(table, A, by="site", pool=True).table[FIGURES], atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def forty_sites():
+    table = varying(0.3, shared=False, strata=40).table
+    return table, amrjax.wisca(table, [A, B], by="site", pool=True)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_pooling_needs_no_cpu_backend(forty_sites, named, monkeypatch):
+    """Under JAX_PLATFORMS=cuda there is none. Here the only device goes by another name."""
+    (table, usual), found, used = forty_sites, jax.local_devices(), set()
+
+    def local_devices(backend=None):
+        if backend != "gpu":
+            raise RuntimeError(f"Unknown backend {backend}")
+        return found
+
+    def watched(device, **precision):
+        used.add(device)
+        return running_on(device, **precision)
+
+    monkeypatch.setattr(jax, "local_devices", local_devices)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(propagation, "running_on", watched)
+    device = found[-1] if named else found[0]
+    cover = amrjax.wisca(table, [A, B], by="site", pool=True, device=device if named else None)
+    assert cover.table.equals(usual.table)
+    assert cover.compare(A, B)["difference"].notna().all()
+    assert used == {device}
+
+
+def test_pooling_in_float32_with_the_whole_grid_at_once_gives_the_same(forty_sites, monkeypatch):
+    """That is how a TPU does it."""
+    (table, usual), on_grid = forty_sites, propagation._log_densities
+    monkeypatch.setattr(propagation, "_WITHOUT_FLOAT64", (jax.default_backend(), "cpu"))
+    monkeypatch.setattr(propagation, "_log_densities", lambda *given: on_grid(*given[:-1], True))
+    cover = amrjax.wisca(table, [A, B], by="site", pool=True)
+    np.testing.assert_allclose(cover.table[FIGURES], usual.table[FIGURES], atol=1e-4)
+    np.testing.assert_allclose(cover.heterogeneity["estimate"], usual.heterogeneity["estimate"], atol=1e-3)

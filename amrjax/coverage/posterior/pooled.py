@@ -23,9 +23,11 @@ from amrjax.coverage.posterior.conjugate import (
 )
 from amrjax.coverage.posterior.doubts import find_doubts
 from amrjax.coverage.posterior.propagation import Histogram, Rates, borrowed_mix, estimate_mix_sd, pool_rates
+from amrjax.coverage.simulate.simulation import workload_of
 from amrjax.errors import InputError
 from amrjax.report import Decimal, note
 from amrjax.runtime.chunks import run_all
+from amrjax.runtime.devices import Device, choose_device, find_device
 
 OTHERS = "(organisms of other strata)"
 _MOST_CELLS = 20_000_000
@@ -56,8 +58,9 @@ class AllStrata:
 class PooledMix:
     """The pooled incidence. Each stratum gains one pathogen, which stands for those only others have seen."""
 
-    def __init__(self, seen: Pathogens) -> None:
-        self.seen = seen
+    def __init__(self, seen: Pathogens, regimens: int, options: WiscaOptions) -> None:
+        self.seen, self._options = seen, options
+        self._workload = workload_of(len(seen.n), regimens, options.simulations)
         organisms, self.organism = np.unique(seen.organism, return_inverse=True)
         self.shape = len(seen.starts) - 1, len(organisms)
         if np.prod(self.shape) > _MOST_CELLS:
@@ -66,13 +69,18 @@ class PooledMix:
                 f"not {self.shape[0]:,} x {self.shape[1]:,}."
             )
         counts = self.dense(seen.n)
-        self.mix_sd = estimate_mix_sd(counts)
+        self.mix_sd = estimate_mix_sd(counts, self._device)
         shapes = counts + borrowed_mix(counts, self.mix_sd.estimate)
         self._incidence, self._unseen = shapes / shapes.sum(axis=1, keepdims=True), shapes * (counts == 0)
         self._lacking = np.flatnonzero(self._unseen.any(axis=1))
         others = pd.Index([OTHERS] * len(self._lacking))
         self.pathogens, self.seen_index, self._others_index = seen.including(self._lacking, others)
         self.concentration = self._by_pathogen(shapes, self._unseen.sum(axis=1))
+
+    @property
+    def _device(self) -> Device:
+        """The simulation's. It is found anew, since a result can be pickled and a device cannot."""
+        return find_device(choose_device(self._options.device, self._workload))
 
     def dense(self, values: np.ndarray) -> np.ndarray:
         """From the pathogens that were seen to ``[strata, organisms]``."""
@@ -99,7 +107,9 @@ class PooledMix:
         The organisms that are ``fixed`` keep their Beta ``prior``. The rest gain a ``shared_variance``.
         """
         free, pathogens = ~fixed, self.pathogens
-        rates = pool_rates(self.dense(successes) * free, self.dense(trials) * free, self._incidence * free)
+        rates = pool_rates(
+            self.dense(successes) * free, self.dense(trials) * free, self._incidence * free, self._device
+        )
         mean = np.where(fixed, prior[0] / sum(prior), rates.mean)
         variance = np.where(fixed, variance_of_beta(*prior), rates.variance + shared_variance)
 
@@ -129,7 +139,8 @@ class PooledPosterior(BetaPosterior):
 
 
 def pooled_posterior(counts: Counts, options: WiscaOptions) -> PooledPosterior:
-    seen, mix, doubts = counts.pathogens, PooledMix(counts.pathogens), find_doubts(counts)
+    seen, doubts = counts.pathogens, find_doubts(counts)
+    mix = PooledMix(seen, len(counts.regimens), options)
     if doubts is None:
         return _pooled(counts, mix, np.ones(counts.outcomes.covered.shape, bool), options)
     lends, readings = ~doubts.too_many_lost, {}
@@ -222,14 +233,14 @@ def _across_strata(
     return shared, whole.never_tested
 
 
-def pooled_model_arguments(counts: Counts, options: CountingOptions) -> dict[str, np.ndarray]:
+def pooled_model_arguments(counts: Counts, options: WiscaOptions) -> dict[str, np.ndarray]:
     """Return the data that `pooled_posterior` pools, as `pooled_model` takes them."""
     regimens = list(counts.regimens.values())
     if len(regimens) > 1 or not options.calibrated or counts.isolates is None:
         raise InputError(
             "With by=, the model is the pooled one. It takes one regimen, and the default method."
         )
-    mix, overall = PooledMix(counts.pathogens), AllStrata(counts.isolates, regimens, options)
+    mix, overall = PooledMix(counts.pathogens, 1, options), AllStrata(counts.isolates, regimens, options)
     _, (covered,), tested = overall.impute(regimens)
     return {
         "isolates": mix.dense(counts.pathogens.n).astype(int),

@@ -15,7 +15,7 @@ from numpyro.infer.util import log_density
 from scipy.special import expit, logit
 
 from amrjax.coverage.models import LOGIT_SD_SCALE, MIX_SD_SCALE, ORGANISM_SD, logit_centre
-from amrjax.runtime.devices import find_device, running_on
+from amrjax.runtime.devices import Device, running_on
 from amrjax.runtime.programs import jit
 
 _BINS = 9
@@ -24,6 +24,7 @@ _NODES, _WEIGHTS = hermegauss(13)
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 40  # the grid needs a few to close in
 _STEP = 0.8  # of each update, since all counts move at once
 _OUTLYING = 4.0  # standard errors
+_WITHOUT_FLOAT64 = ("tpu",)
 
 
 def borrowed_mix(counts: Any, mix_sd: Any) -> Any:
@@ -119,20 +120,27 @@ class Histogram:
 WIDE = Histogram(np.linspace(0, 2, _BINS + 1), np.full(_BINS, 1 / _BINS))
 
 
-def _on_grid(model: Callable[..., None], arguments: tuple, points: dict[str, Array]) -> Array:
-    return jax.lax.map(lambda point: log_density(model, arguments, {}, point)[0], points)
+def _on_grid(model: Callable[..., None], arguments: tuple, points: dict[str, Array], at_once: bool) -> Array:
+    """A CPU takes the points in turn, within its cache. An accelerator takes them ``at_once``."""
+
+    def at(point: dict[str, Array]) -> Array:
+        return log_density(model, arguments, {}, point)[0]
+
+    return jax.vmap(at)(points) if at_once else jax.lax.map(at, points)
 
 
-_log_densities = jit(_on_grid, static_argnames="model")
+_log_densities = jit(_on_grid, static_argnames=("model", "at_once"))
 
 
-def refine(model: Callable[..., None], arguments: tuple, last: dict[str, Histogram]) -> dict[str, Histogram]:
-    """Evaluate ``model`` on a grid placed by the ``last`` posterior. It is small work, for the host."""
+def refine(
+    model: Callable[..., None], arguments: tuple, last: dict[str, Histogram], device: Device
+) -> dict[str, Histogram]:
+    """Evaluate ``model`` on a grid placed by the ``last`` posterior."""
     bins = {name: histogram.zoomed() for name, histogram in last.items()}
     grid = np.meshgrid(*(histogram.points for histogram in bins.values()), indexing="ij")
     points = dict(zip(bins, map(np.ravel, grid), strict=True))
-    with running_on(find_device("cpu"), float64=True):
-        density = np.asarray(_log_densities(model, arguments, points))
+    with running_on(device, float64=device.platform not in _WITHOUT_FLOAT64):
+        density = np.asarray(_log_densities(model, arguments, points, device.platform != "cpu"), float)
     mass = np.exp(density - density.max()).reshape(grid[0].shape)
     return {
         name: Histogram(
@@ -142,7 +150,7 @@ def refine(model: Callable[..., None], arguments: tuple, last: dict[str, Histogr
     }
 
 
-def estimate_mix_sd(counts: np.ndarray) -> Histogram:
+def estimate_mix_sd(counts: np.ndarray, device: Device) -> Histogram:
     """Return the posterior of how much the mixes of ``[strata, organisms]`` differ."""
     largest = keep_largest(counts)
     common = largest(counts)
@@ -150,7 +158,7 @@ def estimate_mix_sd(counts: np.ndarray) -> Histogram:
     common[:, -1] += totals - common.sum(axis=1)  # the last column stands for all the rarer ones too
     posterior = {"mix_sd": WIDE}
     for _ in range(8):
-        posterior = refine(marginal_mix_model, (common,), posterior)
+        posterior = refine(marginal_mix_model, (common,), posterior, device)
     return posterior["mix_sd"]
 
 
@@ -202,12 +210,13 @@ def _shared(effects: Effects) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 class _Propagation:
     """A normal likelihood for each count's logit, refined in turn with the two standard deviations."""
 
-    def __init__(self, successes: np.ndarray, trials: np.ndarray) -> None:
-        self.seen = np.nonzero(trials)
+    def __init__(self, successes: np.ndarray, trials: np.ndarray, device: Device) -> None:
+        self.seen, self._device = np.nonzero(trials), device
         self._counts, self._largest = (successes[self.seen], trials[self.seen]), keep_largest(trials)
         overall = (successes.sum() + 0.5) / (trials.sum() + 1)
         self._centre = logit_centre(successes.sum(), trials.sum())
         typical = (successes.sum(axis=0) + overall) / (trials.sum(axis=0) + 1)
+        self._typical = self._largest(np.broadcast_to(logit(typical), trials.shape))[0]
         start = (successes + 10 * typical) / (trials + 10)
         self.precision, self._mode = trials * start * (1 - start), logit(start[self.seen])
         self.shift = self.precision * logit(start) + successes - trials * start
@@ -228,8 +237,11 @@ class _Propagation:
             self.shift[self.seen] += _STEP * (shift - self.shift[self.seen])
 
     def _fit_effects(self) -> None:
-        largest = self._largest(self.precision), self._largest(self.shift), self._centre
-        self.sds = refine(marginal_susceptibility_model, largest, self.sds)
+        # Logits are taken from each organism's typical one. That moves the density by a constant, and spares
+        # float32 the difference of large sums.
+        precision, typical = self._largest(self.precision), self._typical
+        largest = precision, self._largest(self.shift) - precision * typical[None], self._centre - typical
+        self.sds = refine(marginal_susceptibility_model, largest, self.sds, self._device)
         self.stratum_sd, self.pathogen_sd = (sd.estimate for sd in self.sds.values())
         self.effects = integrate_effects(
             self.precision, self.shift, self._centre, self.stratum_sd, self.pathogen_sd
@@ -243,9 +255,9 @@ class _Propagation:
         return without * (mean / variance - self.effects.score[self.seen]), without + self.pathogen_sd**2
 
 
-def pool_rates(successes: np.ndarray, trials: np.ndarray, incidence: np.ndarray) -> Rates:
+def pool_rates(successes: np.ndarray, trials: np.ndarray, incidence: np.ndarray, device: Device) -> Rates:
     """Pool counts of ``[strata, organisms]``. ``incidence`` weights the average that is wanted of them."""
-    fit = _Propagation(successes, trials)
+    fit = _Propagation(successes, trials, device)
     fit.converge()
     rate, variance = _rates(fit)
     covariance = _covariance(fit, incidence * (rate * (1 - rate) - variance))

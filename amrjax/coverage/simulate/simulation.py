@@ -23,6 +23,11 @@ _SORTED_WHOLE = 1024  # up to this many draws, sorting them all is the fastest w
 _SIGN = np.uint32(2**31)
 
 
+def workload_of(pathogens: int, regimens: int, draws: int) -> float:
+    """Return the size of a simulation, where 1 is the least that pays for an accelerator."""
+    return pathogens * (regimens + 1) * max(draws, SET_UP) / WORTH_AN_ACCELERATOR
+
+
 class Sampler(Protocol):
     """A way from a posterior to summaries of each stratum's draws of coverage."""
 
@@ -56,8 +61,7 @@ class Simulation:
 
     @property
     def workload(self) -> float:
-        variates = int(self.sampler.sizes.sum()) * (self.sampler.n_regimens + 1) * max(self.draws, SET_UP)
-        return variates / WORTH_AN_ACCELERATOR
+        return workload_of(int(self.sampler.sizes.sum()), self.sampler.n_regimens, self.draws)
 
     def shard_size(self, accelerator: bool) -> int:
         draws = _ACCELERATOR_SHARD if accelerator else _CPU_SHARD
