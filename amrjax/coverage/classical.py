@@ -15,10 +15,10 @@ from amrjax.coverage.counts.tallies import OutcomeCounts
 from amrjax.coverage.notes import (
     NOTABLE_UNKNOWN,
     CellNotes,
+    add_cascades,
     add_doubts,
     add_reliance,
     add_repeats,
-    cascade_notes,
     context_of,
 )
 from amrjax.coverage.options import AntibiogramOptions
@@ -137,7 +137,7 @@ class PreparedAntibiogram:
         selective = (
             enough & (outcomes.cascade[..., 0] >= 0) & (outcomes.n_tested < n) & ~outcomes.expected_resistant
         )
-        notes.add(selective, cascade_notes(outcomes.cascade[selective], counts.drugs))
+        add_cascades(notes, selective, outcomes.cascade, counts.drugs)
         add_repeats(notes, counts.source, rows, shown & ~outcomes.expected_resistant)
 
         by_cell = {
@@ -150,7 +150,6 @@ class PreparedAntibiogram:
             "n_inferred": outcomes.n_inferred.astype(np.int64),
             "n_assumed": outcomes.n_assumed.astype(np.int64),
             "expected_resistant": outcomes.expected_resistant,
-            "note": notes.column(self.context).reshape(shown.shape),
         }
         order, width = np.lexsort([-pathogens.n, pathogens.stratum]), len(counts.regimens)
         pathogen, regimen = np.repeat(order, width), np.tile(np.arange(width), len(order))
@@ -158,6 +157,7 @@ class PreparedAntibiogram:
             "organism": pathogens.named(pathogen),
             "regimen": pd.Index(list(counts.regimens)).take(regimen),
             **{name: values[order].ravel() for name, values in by_cell.items()},
+            "note": notes.column(self.context).take(pathogen * width + regimen),
         }
         table = counts.strata.beside(pathogens.stratum[pathogen], columns)
         return Antibiogram(self.context.captioned(table, "susceptible"), self.context)

@@ -12,11 +12,12 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from amrjax import report
+from amrjax.coverage.counts.contingency import prior_size
 from amrjax.coverage.counts.infections import by_unit
-from amrjax.coverage.counts.missing import effective_sample_size, prior_size
+from amrjax.coverage.counts.missing import effective_sample_size
 from amrjax.coverage.counts.outcomes import IsolateOutcomes
 from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates
-from amrjax.coverage.counts.rules import Regimen, expected_to_resist
+from amrjax.coverage.counts.rule_tables import Regimen, expected_to_resist
 from amrjax.coverage.notes import CellNotes
 from amrjax.coverage.options import ComparisonOptions, WiscaOptions
 from amrjax.coverage.posterior.conjugate import BetaPosterior, concentration_for, variance_of_beta
@@ -26,7 +27,7 @@ from amrjax.coverage.simulate.kernels import difference_model
 from amrjax.coverage.simulate.simulation import Simulation, interval_ends, summarise
 from amrjax.errors import InputError
 from amrjax.isolates.drugs import regimen_agents
-from amrjax.report import Decimal, Printed, note
+from amrjax.report import Decimal, Note, Printed, note
 from amrjax.runtime.chunks import run_all
 
 if TYPE_CHECKING:
@@ -129,18 +130,20 @@ class PreparedComparison:
 
     def _notes(self, regimens: list[str], withheld: np.ndarray) -> CellNotes:
         """Return both regimens' notes, each under its name."""
-        notes = CellNotes(self.n_strata)
-        for stratum in range(self.n_strata):
-            for column in self.columns:
-                for inherited in self.coverage.notes.by_row.get(stratum * len(regimens) + column, ()):
-                    notes.by_row[stratum] += (
-                        note("note_of_regimen", regimen=regimens[column], note=inherited),
-                    )
+        notes, inherited = CellNotes(self.n_strata), self.coverage.notes
+
+        def under_its_name(regimen: str, cell: int) -> tuple[Note, ...]:
+            return tuple(note("note_of_regimen", regimen=regimen, note=own) for own in inherited.cells[cell])
+
+        for column in self.columns:
+            cells = inherited.cell[column :: len(regimens)]
+            notes.add_cells(np.arange(self.n_strata), partial(under_its_name, regimens[column]), cells)
         notes.add(np.full(self.n_strata, not self.paired), note("note_not_paired"))
         of_rows = np.subtract(*self.coverage.posterior.mean.coverage[:, self.columns].T)
         apart = (np.abs(self.difference - of_rows) > _AGREES) & ~withheld
-        points = (100 * of_rows[apart]).round(1).tolist()
-        notes.add(apart, [note("note_unlike_rows", points=Decimal(each, "+z.1f")) for each in points])
+        tenths, which = np.unique((100 * of_rows[apart]).round(1), return_inverse=True)
+        points = [Decimal(each, "+z.1f") for each in tenths.tolist()]
+        notes.add_each(apart, lambda index: note("note_unlike_rows", points=points[index]), which)
         return notes
 
 

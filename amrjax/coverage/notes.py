@@ -1,18 +1,21 @@
 """What a reader must know before trusting an estimate. The translations table has each note's words."""
 
-from collections import defaultdict
-from functools import cache
-from itertools import compress, groupby, pairwise
+from collections.abc import Callable
+from functools import partial
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from amrjax.coverage.counts.counting import Counts, Source
-from amrjax.coverage.counts.pathogens import Pathogens
+from amrjax.coverage.counts.pathogens import Pathogens, pathogens_of
 from amrjax.coverage.counts.tallies import Reliance
 from amrjax.coverage.options import CountingOptions
 from amrjax.coverage.posterior.base import Posterior
 from amrjax.coverage.posterior.doubts import Doubts
+from amrjax.isolates.distinct import examples
+from amrjax.isolates.strata import dense_codes
 from amrjax.report import Context, Decimal, DrugCode, Note, note
 
 NOTABLE = 0.02  # what an estimate may owe to assumptions without a note
@@ -24,26 +27,36 @@ _MOST_NAMES, _MOST_ASSUMED = 10, 3  # organisms that a note names
 
 
 class CellNotes:
-    """The notes of a table's rows, gathered kind by kind. Most rows have none."""
+    """The notes of a table's rows, gathered kind by kind. Rows with the same notes share a *cell*."""
 
     def __init__(self, rows: int) -> None:
-        self.rows, self.by_row = rows, defaultdict[int, tuple[Note, ...]](tuple)
+        self.cell, self.cells = np.zeros(rows, np.intp), list[tuple[Note, ...]]([()])
 
-    def add(self, where: np.ndarray, notes: Note | list[Note]) -> None:
-        """Give the rows ``where`` a mask holds one note, or a note each."""
-        self.add_at(np.flatnonzero(where), notes)
+    def add(self, where: np.ndarray, added: Note) -> None:
+        """Give a note to the rows ``where`` a mask holds."""
+        if len(rows := np.flatnonzero(where)):
+            self.add_cells(rows, lambda _: (added,), np.zeros(len(rows), np.intp))
 
-    def add_at(self, rows: np.ndarray, notes: Note | list[Note]) -> None:
-        for row, added in zip(
-            rows.tolist(), notes if isinstance(notes, list) else [notes] * len(rows), strict=True
-        ):
-            self.by_row[row] += (added,)
+    def add_each(self, where: np.ndarray, make: Callable[..., Note], *values: np.ndarray) -> None:
+        """Give each of the rows ``where`` a mask holds the note that is made from its ``values``."""
+        self.add_cells(np.flatnonzero(where), lambda *own: (make(*own),), *values)
 
-    def column(self, context: Context) -> np.ndarray:
+    def add_cells(self, rows: np.ndarray, make: Callable[..., tuple[Note, ...]], *values: np.ndarray) -> None:
+        """Give ``rows`` further notes. They are made once for each distinct set of whole ``values``."""
+        if not len(rows):
+            return
+        kind, example = examples(*values)
+        added = [make(*own) for own in zip(*(each[example].tolist() for each in values), strict=True)]
+        before = self.cell[rows]
+        cell, example = examples(before, kind)
+        self.cell[rows] = len(self.cells) + cell
+        pairs = zip(before[example].tolist(), kind[example].tolist(), strict=True)
+        self.cells += [self.cells[old] + added[new] for old, new in pairs]
+
+    def column(self, context: Context) -> pd.Index:
         """Return the English ``note`` column. The ``context`` keeps what is behind it."""
-        texts = np.full(self.rows, "", object)
-        texts[list(self.by_row)] = context.notes.record(self.by_row.values())
-        return texts
+        cell, used = dense_codes(self.cell, len(self.cells))
+        return pd.Index(context.notes.record(self.cells[index] for index in used.tolist())).take(cell)
 
 
 def context_of(
@@ -93,7 +106,7 @@ def coverage_notes(counts: Counts, posterior: Posterior, doubts: Doubts | None) 
             notes, doubts.lost, posterior.mean.coverage, doubts.shift(doubts.i_fails), posterior.withheld
         )
     size = pathogens.per_stratum(pathogens.n)[:, None]
-    never_tested = outcomes.never_tested * pathogens.n[:, None]
+    never_tested = outcomes.never_tested * pathogens.n[:, None].astype(np.int32)
     never_share = pathogens.per_stratum(never_tested) / size
     undetermined_share = pathogens.per_stratum(outcomes.undetermined) / size
     much_unknown = (never_share + undetermined_share >= NOTABLE_UNKNOWN) | posterior.withheld
@@ -102,29 +115,31 @@ def coverage_notes(counts: Counts, posterior: Posterior, doubts: Doubts | None) 
         ("note_untested", never_tested, never_share, much_unknown | much_untested),
         ("note_unknown", outcomes.undetermined, undetermined_share, much_unknown),
     ):
-        where = notable & (share >= _NEGLIGIBLE)
-        pathogen, regimen = np.nonzero(where[pathogens.stratum] & (isolates > 0))
-        names = _names(
-            pathogens,
-            pathogen,
-            pathogens.stratum[pathogen] * where.shape[1] + regimen,
-            isolates[pathogen, regimen],
-        )
-        pairs = zip(_shares(share[where]), names, strict=True)
-        notes.add(where, [note(term, share=part, organisms=listed) for part, listed in pairs])
+        if (where := notable & (share >= _NEGLIGIBLE)).any():
+            stratum, regimen = where.nonzero()
+            pathogen, starts = pathogens_of(pathogens.starts, stratum)
+            row = np.arange(len(stratum)).repeat(np.diff(starts))
+            lists, listed = _names(pathogens, pathogen, row, isolates[pathogen, regimen[row]], _MOST_NAMES)
+            notes.add_each(where, partial(_listing, term, lists), _percent(share[where]), listed)
     notes.add(much_untested & (never_share < _NEGLIGIBLE), note("note_untested_prior"))
     add_reliance(notes, counts, counts.source.organisms, ~posterior.withheld)
-    cascade = np.maximum.reduceat(outcomes.cascade, pathogens.starts[:-1], axis=0)
-    notes.add(cascade[..., 0] >= 0, cascade_notes(cascade[cascade[..., 0] >= 0], counts.drugs))
+    cascade = np.maximum.reduceat(
+        outcomes.cascade.transpose(1, 2, 0), pathogens.starts[:-1], axis=2
+    ).transpose(2, 0, 1)
+    add_cascades(notes, cascade[..., 0] >= 0, cascade, counts.drugs)
     for term, where in posterior.flags().items():
         notes.add(where, note(term))
     add_repeats(notes, counts.source, counts.source.organisms, ~posterior.withheld)
     return notes
 
 
-def _shares(values: np.ndarray) -> list[Decimal]:
+def _percent(shares: np.ndarray) -> np.ndarray:
     """Round first, so that like notes are equal, and are spelled once."""
-    return [_PERCENTS[index] for index in (100 * values).round().clip(1, 100).astype(int).tolist()]
+    return (100 * shares).round().clip(1, 100).astype(np.intp)
+
+
+def _listing(term: str, lists: list[str | Note], percent: int, listed: int, **more: Any) -> Note:
+    return note(term, share=_PERCENTS[percent], organisms=lists[listed], **more)
 
 
 def add_doubts(
@@ -132,10 +147,10 @@ def add_doubts(
 ) -> None:
     """Note the share that is ``lost``, and the estimate's change ``without_i`` where no standard is named."""
     where = lost >= _NEGLIGIBLE
-    notes.add(where, [note("note_lost", share=share) for share in _shares(lost[where])])
+    notes.add_each(where, lambda percent: note("note_lost", share=_PERCENTS[percent]), _percent(lost[where]))
     where = (without_i <= -NOTABLE) & ~withheld
-    others = (estimate + without_i)[where].clip(0).round(3).tolist()
-    notes.add(where, [note("note_standard", other=Decimal(other, ".1%")) for other in others])
+    per_mille = (1000 * (estimate + without_i)[where].clip(0)).round().astype(np.intp)
+    notes.add_each(where, lambda other: note("note_standard", other=Decimal(other / 1000, ".1%")), per_mille)
 
 
 def add_reliance(notes: CellNotes, counts: Counts, organisms: Pathogens, given: np.ndarray) -> None:
@@ -143,47 +158,55 @@ def add_reliance(notes: CellNotes, counts: Counts, organisms: Pathogens, given: 
     size = organisms.per_stratum(organisms.n)
     for regimen, parts in enumerate(counts.reliance):
         kinds = [list(own) for _, own in groupby(parts, lambda part: part.assumption[:2])]
-        # For each kind of assumption, as [strata, surrogates].
+        # For each kind of assumption, as [surrogates, strata].
         owed = [
-            np.stack(
-                [np.bincount(organisms.stratum[x.pathogen], x.owed, len(size)) / size for x in own], axis=1
-            )
+            np.array([np.bincount(organisms.stratum.take(x.pathogen), x.owed, len(size)) / size for x in own])
             for own in kinds
         ]
-        totals = np.array([each.sum(axis=1) for each in owed]).reshape(-1, len(size))
+        totals = np.array([each.sum(axis=0) for each in owed]).reshape(-1, len(size))
         notable = (totals.sum(axis=0).round(9) >= NOTABLE) & given[:, regimen]
         # The largest is named in any case, and the others from a point.
         least = np.minimum(NOTABLE / 2, totals.max(axis=0, initial=0))
         for own, by_surrogate, total in zip(kinds, owed, totals, strict=True):
-            if (where := notable & (total >= least)).any():
-                added = _reliance_notes(own, organisms, where, by_surrogate[where], size[where])
-                notes.add_at(np.flatnonzero(where) * len(counts.regimens) + regimen, added)
+            if len(strata := np.flatnonzero(notable & (total >= least))):
+                rows = strata * len(counts.regimens) + regimen
+                _add_assumption(
+                    notes, rows, own, organisms, strata, by_surrogate.take(strata, axis=1), size[strata]
+                )
 
 
-def _reliance_notes(
-    parts: list[Reliance], organisms: Pathogens, strata: np.ndarray, owed: np.ndarray, size: np.ndarray
-) -> list[Note]:
-    """Return a note for each of the marked ``strata``, on one agent's assumptions of one kind."""
-    chief, row = owed >= owed.max(axis=1, keepdims=True) / 4, strata.cumsum() - 1
+def _add_assumption(
+    notes: CellNotes,
+    rows: np.ndarray,
+    parts: list[Reliance],
+    organisms: Pathogens,
+    strata: np.ndarray,
+    owed: np.ndarray,
+    size: np.ndarray,
+) -> None:
+    """Note one agent's assumptions of one kind, in the ``rows`` of some ``strata``."""
+    chief, (pathogen, starts) = (
+        owed >= owed.max(axis=0, keepdims=True) / 4,
+        pathogens_of(organisms.starts, strata),
+    )
+    row = np.arange(len(strata)).repeat(np.diff(starts))
     # The share is of all the surrogates, and the names go with the chief ones.
-    isolates, of_chief = np.zeros((2, len(organisms.n)))
-    for part, named in zip(parts, chief.T, strict=True):
-        isolates[part.pathogen] += part.isolates
-        of_chief[part.pathogen] += part.isolates * named[row[organisms.stratum[part.pathogen]]]
-    pathogen = np.flatnonzero(strata[organisms.stratum] * of_chief)
-    names = _names(organisms, pathogen, organisms.stratum[pathogen], of_chief[pathogen], _MOST_ASSUMED)
+    isolates, of_chief = np.zeros((2, len(pathogen)))
+    for part, named in zip(parts, chief, strict=True):
+        own = np.bincount(part.pathogen, part.isolates, len(organisms.n)).take(pathogen)
+        isolates += own
+        of_chief += own * named.take(row)
+    lists, listed = _names(organisms, pathogen, row, of_chief, _MOST_ASSUMED)
     (term, agent, _), surrogates = (
         parts[0].assumption,
         [DrugCode(part.assumption.surrogate) for part in parts],
     )
 
-    @cache
-    def spelled(share: Decimal, listed: str | Note, chief: tuple[bool, ...]) -> Note:
+    def make(percent: int, listed: int, *chief: bool) -> tuple[Note]:
         named = tuple(compress(surrogates, chief))
-        return note(term, share=share, organisms=listed, agent=DrugCode(agent), surrogate=named)
+        return (_listing(term, lists, percent, listed, agent=DrugCode(agent), surrogate=named),)
 
-    shares = _shares(organisms.per_stratum(isolates)[strata] / size)
-    return list(map(spelled, shares, names, map(tuple, chief.tolist())))
+    notes.add_cells(rows, make, _percent(np.add.reduceat(isolates, starts[:-1]) / size), listed, *chief)
 
 
 def add_repeats(notes: CellNotes, source: Source, organisms: Pathogens, given: np.ndarray) -> None:
@@ -192,23 +215,32 @@ def add_repeats(notes: CellNotes, source: Source, organisms: Pathogens, given: n
         notes.add((share >= _MANY_REPEATS)[:, None] & given, note("note_repeats"))
 
 
-def cascade_notes(pairs: np.ndarray, drugs: tuple[str, ...]) -> list[Note]:
-    return [
-        note("note_selective", agent=DrugCode(drugs[a]), trigger=DrugCode(drugs[b]))
-        for a, b in pairs.tolist()
-    ]
+def add_cascades(notes: CellNotes, where: np.ndarray, cascade: np.ndarray, drugs: tuple[str, ...]) -> None:
+    def make(agent: int, trigger: int) -> Note:
+        return note("note_selective", agent=DrugCode(drugs[agent]), trigger=DrugCode(drugs[trigger]))
+
+    notes.add_each(where, make, *cascade[where].T)
 
 
 def _names(
-    pathogens: Pathogens, pathogen: np.ndarray, row: np.ndarray, size: np.ndarray, most: int = _MOST_NAMES
-) -> list[str | Note]:
-    """List the names of each ``row``'s pathogens, the largest first."""
-    order = np.lexsort([-size, row])
-    names = np.array(pathogens.names, object)[pathogens.organism[pathogen[order]]].tolist()
+    pathogens: Pathogens, pathogen: np.ndarray, row: np.ndarray, size: np.ndarray, most: int
+) -> tuple[list[str | Note], np.ndarray]:
+    """List each ``row``'s pathogens that have a ``size``, the largest first.
+
+    Return the distinct lists, and which of them each row has. The rows are in order.
+    """
+    having = (size > 0).nonzero()[0]
+    row, organism = row.take(having), pathogens.organism.take(pathogen.take(having))
+    # Complex numbers sort by one part and then the other, and far faster than `lexsort` when nearly in order.
+    organism = organism.take((row - 1j * size.take(having)).argsort(kind="stable"))
+    n = np.bincount(row)
+    first, shown = n.cumsum() - n, np.where(n > most + 1, most, n)
+    places = [
+        np.where(place < shown, organism.take(first + place, mode="clip"), -1) for place in range(shown.max())
+    ]
+    listed, example = examples(n, *places)
     lists: list[str | Note] = []
-    for first, last in pairwise(np.flatnonzero(np.diff(row[order], prepend=-1, append=-1)).tolist()):
-        if (rarer := last - first - most) > 1:
-            lists.append(note("and_rarer", organisms=", ".join(names[first : last - rarer]), n=rarer))
-        else:
-            lists.append(", ".join(names[first:last]))
-    return lists
+    for start, n_shown, n_all in zip(*(each[example].tolist() for each in (first, shown, n)), strict=True):
+        names = ", ".join([pathogens.names[index] for index in organism[start : start + n_shown].tolist()])
+        lists.append(names if n_shown == n_all else note("and_rarer", organisms=names, n=n_all - n_shown))
+    return lists, listed

@@ -10,7 +10,7 @@ import pandas as pd
 
 from amrjax import report
 from amrjax.coverage.comparison import Comparison, prepare_comparison
-from amrjax.coverage.counts.rules import Regimen
+from amrjax.coverage.counts.rule_tables import Regimen
 from amrjax.coverage.options import PLOTS, ComparisonOptions
 from amrjax.coverage.simulate.simulation import all_draws, interval_ends, summarise
 from amrjax.errors import InputError, suggest

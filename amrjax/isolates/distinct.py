@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from string import whitespace
 from typing import TYPE_CHECKING, Any
 
@@ -219,6 +219,14 @@ def pair_keys(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def combine(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Number the distinct pairs of two codes, in the order in which they appear."""
     return pd.factorize(pair_keys(groups, codes))[0]
+
+
+def examples(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct rows of some columns of codes, as they appear. Also return a position of each."""
+    codes, distinct = pd.factorize(reduce(pair_keys, columns))
+    position = np.empty(len(distinct), np.intp)
+    position[codes] = np.arange(len(codes))
+    return codes, position
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:

@@ -22,7 +22,6 @@ ORGANISMS = [
     "Streptococcus pneumoniae",
     "Salmonella enterica",
 ]
-# More columns than one word of bits holds.
 DRUGS = [
     "PEN",
     "AMP",
@@ -86,13 +85,19 @@ def test_the_rules_do_what_a_loop_over_the_isolates_does(seed):
     agents = IsolateOutcomes(found, [(drug,) for drug in DRUGS], options).agents
     names = found.pathogens.named(found.pathogen)
     results = [{drug: CATEGORY.get(codes[i]) for drug, codes in found.results.items()} for i in range(400)]
+
+    def rows_in(isolates):
+        return np.flatnonzero(found.each.within(isolates)).tolist()
+
     for drug, agent in agents.items():
         outcomes, priors = zip(*map(slow_outcome, names, [drug] * 400, results), strict=True)
-        assert agent.outcome.tolist() == list(outcomes), drug
+        assert found.each.outcomes([agent.outcome])[0].tolist() == list(outcomes), drug
         blanks = [i for i, prior in enumerate(priors) if prior]
-        assert (agent.priors.rows.tolist() if agent.priors else []) == blanks, drug
-        for case in np.unique(agent.priors.case) if blanks else ():
-            own = agent.priors.rows[agent.priors.case == case]
+        assert (rows_in(agent.priors.blanks) if agent.priors else []) == blanks, drug
+        for case in range(len(agent.priors.pathogen)) if blanks else ():
+            own = rows_in(
+                found.sets.joined(agent.priors.parts.take(np.flatnonzero(agent.priors.parts.label == case)))
+            )
             rule, organism = priors[own[0]], names[own[0]]
             rules = reference.inference_rules(organism, drug)
             usual = isinstance(rule, float)
@@ -111,7 +116,10 @@ def test_the_rules_do_what_a_loop_over_the_isolates_does(seed):
                 and (usual or each[rule.surrogate] == results[own[0]][rule.surrogate])
                 and not any(each.get(other.surrogate) in other.when for other in earlier)
             ]
-            assert agent.priors.tested(np.array([case]))[0].tolist() == like, (drug, rule)
+            evidence, tested = agent.priors.like, np.zeros(found.sets.words, np.uint64)
+            of_case = evidence.cases.pathogen == case
+            tested[evidence.words[of_case]] = evidence.tested[of_case]
+            assert rows_in(tested) == like, (drug, rule)
 
 
 def test_a_prior_has_the_mean_and_interval_of_its_beta_binomial():

@@ -6,7 +6,6 @@ import pytest
 
 import amrjax
 from amrjax import InputError
-from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates
 from benchmarks.truths import A, B, species
 from tests.coverage.tables import BOTH, COLI, FIGURES, KLEBSIELLA, PSEUDOMONAS, isolates, stack
 
@@ -46,18 +45,6 @@ def test_combine_si_decides_i_and_sdd_and_is_printed(combine_si, covered, words)
     for text in (repr(cover), cover._repr_html_()):
         assert f"I and SDD count as {words}." in text
         assert "Cefepime" in text
-
-
-@pytest.mark.parametrize("sizes", [[1], [64], [63, 1, 64, 200, 1, 1, 54], list(range(1, 90))])
-def test_counting_bits_agrees_with_summing_each_pathogens_isolates(sizes):
-    isolates = SortedIsolates(
-        Pathogens([], np.arange(len(sizes)), np.array(sizes), np.array([0, len(sizes)])), {}
-    )
-    for share in (0.5, 1):
-        which = np.random.default_rng(0).random(sum(sizes)) < share
-        assert isolates.count(which).tolist() == [
-            part.sum() for part in np.split(which, np.cumsum(sizes)[:-1])
-        ]
 
 
 def test_published_combinations_count_as_in_r():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import amrjax
-from amrjax.coverage.counts.missing import ContingencyTable
+from amrjax.coverage.counts.contingency import ContingencyTable
 from amrjax.coverage.counts.results import COVERS, FAILS, UNTESTED
 from benchmarks.truths import TESTING, A, B, apart, simulate
 from tests.coverage.tables import BOTH, isolates, stack

@@ -10,7 +10,7 @@ import pandas as pd
 from amrjax.coverage.counts.aggregated_rules import assume, overrule
 from amrjax.coverage.counts.counting import Counts, Source
 from amrjax.coverage.counts.pathogens import find_pathogens
-from amrjax.coverage.counts.rules import Regimen, does_not_treat, expected_to_resist
+from amrjax.coverage.counts.rule_tables import Regimen, does_not_treat, expected_to_resist
 from amrjax.coverage.counts.tallies import (
     Assumption,
     Reliance,

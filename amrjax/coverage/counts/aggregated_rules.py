@@ -5,7 +5,7 @@ import pandas as pd
 
 from amrjax.coverage.counts.assumed import only_failures_released, updated
 from amrjax.coverage.counts.pathogens import Pathogens
-from amrjax.coverage.counts.rules import Regimen
+from amrjax.coverage.counts.rule_tables import Regimen
 from amrjax.coverage.counts.tallies import (
     Assumption,
     OutcomeCounts,

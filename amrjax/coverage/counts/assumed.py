@@ -3,13 +3,18 @@
 docs/wisca-methods.md, under "Priors from rules", derives this.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaln, expit
 
-from amrjax.coverage.counts.results import COVERS, FAILS, UNTESTED
-from amrjax.coverage.counts.rules import Priors
+from amrjax.coverage.counts.results import COVERS, FAILS, UNTESTED, pattern_codes
+from amrjax.coverage.counts.sets import IsolateSets, Outcome, Parts, parts_of
+from amrjax.isolates.distinct import examples
+from amrjax.isolates.strata import dense_codes
 
 STRONGEST = 5  # the tested isolates that a rule is worth, at most
 _SURE, _SURE_STRENGTH = 0.9, 50  # a rule this sure may be right though the few results released all fail
@@ -46,7 +51,15 @@ def only_failures_released(
 ) -> np.ndarray:
     """Return the posterior probability that a laboratory does so, against the tested being a fair sample."""
     chance, doubt = np.zeros(len(tested)), np.flatnonzero((probability >= _SURE) & (covered < tested))
-    probability, tested, covered, blanks = (each[doubt] for each in (probability, tested, covered, blanks))
+    if not len(doubt):
+        return chance
+    # Beta functions are slow, and the same few counts recur.
+    kind, example = examples(
+        pd.factorize(probability.take(doubt))[0], *(each.take(doubt) for each in (tested, covered, blanks))
+    )
+    probability, tested, covered, blanks = (
+        each.take(doubt.take(example)) for each in (probability, tested, covered, blanks)
+    )
     failed = tested - covered
 
     def log_beta_binomial(covered: np.ndarray, size: np.ndarray | int) -> np.ndarray:
@@ -58,8 +71,54 @@ def only_failures_released(
     selective = (
         log_beta_binomial(covered + blanks, _SURE_STRENGTH) + np.log(1 - _SLIPS) + covered * np.log(_SLIPS)
     )
-    chance[doubt] = expit(selective - fair)
+    chance[doubt] = expit(selective - fair).take(kind)
     return chance
+
+
+class Like(NamedTuple):
+    """For each case, the like isolates that were tested: a set over the words of the case's pathogen."""
+
+    cases: IsolateSets
+    words: np.ndarray  # where those are in the sets of all the isolates
+    tested: np.ndarray
+    covered: np.ndarray
+
+
+@dataclass(frozen=True)
+class Priors:
+    """The blanks that a rule gives a prior for. A case is a pathogen's blanks that have the same evidence."""
+
+    blanks: np.ndarray  # a set
+    parts: Parts  # the same, labelled with their cases
+    probability: np.ndarray  # [cases]: of covering
+    pathogen: np.ndarray
+    surrogate: np.ndarray  # into `Agent.surrogates`
+    like: Like
+
+    @cached_property
+    def evidence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each case's like isolates that were tested, those covered, and the chance that they are ignored."""
+        tested, covered = self.like.cases.count(self.like.tested), self.like.cases.count(self.like.covered)
+        blanks = np.bincount(self.parts.label, self.parts.sizes).astype(np.intp)
+        return tested, covered, only_failures_released(self.probability, tested, covered, blanks)
+
+    def chances(self, cases: np.ndarray, others: np.ndarray, variables: list[Outcome]) -> Chance:
+        """Update some cases by the like isolates that have the outcomes ``others[variables, cases]``."""
+        tested, covered, ignored = (each.take(cases) for each in self.evidence)
+        if len(narrowed := others.any(axis=0).nonzero()[0]):
+            some, own = self.like.cases.select(cases.take(narrowed))
+            words, like = self.like.words.take(own), self.like.tested.take(own)
+            for needed, (covers, fails) in zip(
+                some.spread(others.take(narrowed, axis=1)), variables, strict=True
+            ):
+                if needed.any():
+                    same = np.where(needed == COVERS, covers.take(words), fails.take(words))
+                    like = np.where(needed == UNTESTED, like, like & same)
+            tested[narrowed], covered[narrowed] = (
+                some.count(like),
+                some.count(like & self.like.covered.take(own)),
+            )
+        return updated(self.probability.take(cases), tested, covered, ignored)
 
 
 class Draw(NamedTuple):
@@ -72,74 +131,89 @@ class Draw(NamedTuple):
 
 
 class Completions:
-    """Each way to fill some isolates' assumed results, with its probability."""
+    """Each way to fill some isolates' assumed results, with its probability.
+
+    Isolates that have the same results and cases are completed together, as one of the ``parts``.
+    """
 
     def __init__(
-        self, variables: list[np.ndarray], priors: dict[int, Priors], relevant: np.ndarray, rows: np.ndarray
+        self,
+        sets: IsolateSets,
+        isolates: np.ndarray,
+        variables: list[Outcome],
+        priors: dict[int, Priors],
+        relevant: np.ndarray,
     ) -> None:
-        """Complete ``rows``, an agent at a time, given the results that are ``relevant[variables, rows]``."""
-        self.rows, self.origin, self.weight = rows, np.arange(len(rows)), np.ones(len(rows))
-        self.values = np.stack([variable.take(rows) for variable in variables])
+        """Complete ``isolates``, an agent at a time, given what is ``relevant[variables, pathogens]``."""
+        self.isolates = isolates
+        parts, cases = _by_case(isolates, list(priors.values()))
+        self.parts = parts = parts.split_by(variables)
+        self.pathogen, self.values = sets.pathogen.take(parts.word), parts.outcomes(variables)
+        self.origin, self.weight = np.arange(len(parts.word)), np.ones(len(parts.word))
         self.draws: list[Draw] = []
-        for agent, own in priors.items():
-            case = np.full(len(variables[0]), -1, np.int32)
-            case[own.rows] = own.case
-            case = case.take(rows[self.origin])
-            if len(blank := np.flatnonzero(case >= 0)):
-                others = self.values[:, blank] * relevant[:, self.origin[blank]]
-                self._split(agent, blank, *_chances(agent, own, case[blank], others, variables))
+        relevant = relevant.take(self.pathogen, axis=1)
+        for (agent, own), by_label in zip(priors.items(), cases, strict=True):
+            case = by_label.take(parts.label).take(self.origin)
+            if len(blank := (case >= 0).nonzero()[0]):
+                others = self.values.take(blank, axis=1) * relevant.take(self.origin.take(blank), axis=1)
+                case = case.take(blank)
+                if others.any():
+                    group, example = examples(case, pattern_codes(others))
+                    case, others = case.take(example), others.take(example, axis=1)
+                else:
+                    group, case = dense_codes(case, len(own.pathogen))
+                    others = others[:, : len(case)]
+                self._split(agent, blank, group, case, own.chances(case, others, variables))
+        self.isolates_each = self.weight * parts.sizes.take(self.origin)  # [completions]
 
     def _split(
         self, agent: int, blank: np.ndarray, group: np.ndarray, case: np.ndarray, chance: Chance
     ) -> None:
         """Make the ``blank`` completions cover, and add a copy of each that fails."""
-        size, both = len(self.origin), np.append(np.arange(len(self.origin)), blank)
-        self.origin, self.weight, self.values = self.origin[both], self.weight[both], self.values[:, both]
-        self.values[agent, blank], self.values[agent, size:] = COVERS, FAILS
-        self.weight[blank] *= chance.mean[group]
-        self.weight[size:] *= 1 - chance.mean[group]
+        size, covering = len(self.origin), chance.mean.take(group)
+        both = np.concatenate([np.arange(size), blank])
+        self.origin, self.weight, self.values = (
+            self.origin.take(both),
+            self.weight.take(both),
+            self.values.take(both, axis=1),
+        )
+        self.values[agent][blank], self.values[agent, size:] = COVERS, FAILS
+        self.weight[blank] *= covering
+        self.weight[size:] *= 1 - covering
         groups = np.full(size, -1)
         groups[blank] = group
         self.draws = [
-            each._replace(group=each.group[both]) for each in (*self.draws, Draw(agent, groups, case, chance))
+            each._replace(group=each.group.take(both))
+            for each in (*self.draws, Draw(agent, groups, case, chance))
         ]
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """Average ``[completions]`` to ``[rows]``."""
-        return np.bincount(self.origin, self.weight * values, len(self.rows))
+        """Average ``[completions]`` to ``[parts]``."""
+        return np.bincount(self.origin, self.weight * values, len(self.pathogen))
 
     def slope(self, draw: Draw, score: np.ndarray) -> np.ndarray:
         """Return how much the total of ``score`` gains from each group's covering rather than failing."""
-        used = np.flatnonzero(draw.group >= 0)
-        group, covers = draw.group[used], self.values[draw.agent, used] == COVERS
-        chance = draw.chance.mean[group]
-        return np.bincount(group, self.weight[used] * score[used] / np.where(covers, chance, chance - 1))
+        # Each group has a bin for covering and one for failing. The first two take those of no group.
+        index = 2 * draw.group + 2 + (self.values[draw.agent] == FAILS)
+        totals = np.bincount(index, self.isolates_each * score, 2 * len(draw.case) + 2)
+        return np.asarray(totals[2::2] / draw.chance.mean - totals[3::2] / (1 - draw.chance.mean))
 
 
-def _chances(
-    agent: int,
-    priors: Priors,
-    case: np.ndarray,
-    others: np.ndarray,
-    variables: list[np.ndarray],
-) -> tuple[np.ndarray, np.ndarray, Chance]:
-    """Group blanks by their ``others`` results, and update each group by the tested that have those."""
-    digits, patterns = 3 ** np.arange(len(variables)), 3 ** len(variables)
-    keys, group = np.unique(case * np.int64(patterns) + digits @ others, return_inverse=True)
-    cases, pattern = np.divmod(keys, patterns)
-    rows, of_group = priors.tested(cases)
-
-    def tally() -> tuple[np.ndarray, np.ndarray]:
-        failed = np.bincount(of_group[variables[agent].take(rows) == FAILS], minlength=len(keys))
-        tested = np.bincount(of_group, minlength=len(keys))
-        return tested, tested - failed
-
-    probability, (tested, covered) = priors.probability[cases], tally()
-    ignored = only_failures_released(probability, tested, covered, np.bincount(priors.case)[cases])
-    for digit, variable in zip(digits, variables, strict=True):
-        if (needed := (pattern // digit % 3).astype(np.int8)).any():
-            needed = needed.take(of_group)
-            same = np.flatnonzero((needed == UNTESTED) | (needed == variable.take(rows)))
-            rows, of_group = rows.take(same), of_group.take(same)
-            tested, covered = tally()
-    return group, cases, updated(probability, tested, covered, ignored)
+def _by_case(isolates: np.ndarray, priors: list[Priors]) -> tuple[Parts, list[np.ndarray]]:
+    """Cut ``isolates`` by each agent's cases. Also return those, or -1, by the parts' labels."""
+    first, *others = priors
+    bits = first.parts.bits & isolates.take(first.parts.word)
+    kept = first.parts._replace(bits=bits).take((bits != 0).nonzero()[0])
+    if not others:
+        return kept, [np.arange(len(first.pathogen))]
+    rest = parts_of(isolates & ~first.blanks)
+    word, bits = np.append(kept.word, rest.word), np.append(kept.bits, rest.bits)
+    cases = [np.append(kept.label, np.full(len(rest.word), -1))]
+    for own in others:
+        index, other, shared = Parts(word, bits, word).overlaps(own.parts, len(isolates))
+        unshared = bits & ~own.blanks.take(word)
+        alone = (unshared != 0).nonzero()[0]
+        index, bits = np.append(index, alone), np.append(shared, unshared.take(alone))
+        word, cases = word.take(index), [case.take(index) for case in cases]
+        cases.append(np.append(own.parts.label.take(other), np.full(len(alone), -1)))
+    return Parts(word, bits, np.arange(len(word))), cases

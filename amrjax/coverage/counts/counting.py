@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from amrjax.coverage.counts.outcomes import IsolateOutcomes, agents_of
 from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates, find_pathogens, sort_isolates
 from amrjax.coverage.counts.regimens import resolve_regimens
 from amrjax.coverage.counts.results import FAILING_I, LOST, PLAIN_I, R, S, coded_results
-from amrjax.coverage.counts.rules import Regimen, rule_table
+from amrjax.coverage.counts.rule_tables import Regimen, rule_table
 from amrjax.coverage.counts.single_tests import are_single_tests, stacked
-from amrjax.coverage.counts.tallies import OutcomeCounts, Reliance, gathered, no_results
+from amrjax.coverage.counts.tallies import OutcomeCounts, Reliance, gathered, unwritten
 from amrjax.coverage.options import CountingOptions
 from amrjax.errors import InputError
 from amrjax.isolates.cultures import calendar_days, find_cultures
@@ -60,7 +61,7 @@ class Counts:
         if reading not in self.readings:
             return self
         regimens, reread = self.readings[reading]
-        outcomes = OutcomeCounts(*(array.copy() for array in self.outcomes))
+        outcomes = OutcomeCounts(*(array.copy("K") for array in self.outcomes))
         outcomes.write((slice(None), regimens), reread)
         isolates = self.isolates and _reread(self.isolates, reading)
         return replace(self, outcomes=outcomes, isolates=isolates)
@@ -178,9 +179,7 @@ class _Counter:
         self.organisms, self.pathogens = isolates.pathogens, pathogens
         self.regimens, self.options = regimens, options
 
-        def empty(width: int) -> OutcomeCounts:
-            return no_results(np.zeros((len(pathogens.n), width), bool), np.int32)
-
+        empty = partial(unwritten, len(pathogens.n))
         self.counts, self.readings = empty(len(regimens)), {}
         for reading, (code, _) in READINGS.items() if options.calibrated else ():
             in_doubt = code == LOST or options.combine_si is None
@@ -194,22 +193,24 @@ class _Counter:
         strata, isolates = chunk
         span, offset = self.pathogens.of_strata(strata)[1], self.organisms.starts[strata.start]
         outcomes = IsolateOutcomes(isolates, self.regimens, self.options)
-        tallies = list(map(by_unit(outcomes).count, self.regimens))
-        self.counts.write(span, side_by_side([tally.counts for tally in tallies]))
+        reliance = []
+        for index, tally in enumerate(map(by_unit(outcomes).count, self.regimens)):
+            self.counts.write((span, index), tally.counts)
+            reliance.append([each._replace(pathogen=each.pathogen + offset) for each in tally.reliance])
         for reading, (concerned, counts) in self.readings.items():
             regimens = [self.regimens[index] for index in concerned]
             reread = by_unit(
                 IsolateOutcomes(_reread(isolates, reading), regimens, self.options, outcomes.cascades)
             )
-            counts.write(span, side_by_side([reread.count(regimen).counts for regimen in regimens]))
+            for index, regimen in enumerate(regimens):
+                counts.write((span, index), reread.count(regimen).counts)
         changes = {
             drug: (
-                0 if agent.inferred is None else int(np.count_nonzero(agent.inferred)),
-                agent.overridden + (len(agent.overruled[0]) if agent.overruled else 0),
+                0 if agent.inferred is None else int(np.bitwise_count(agent.inferred).sum()),
+                agent.overridden,
             )
             for drug, agent in outcomes.agents.items()
         }
-        reliance = [[x._replace(pathogen=x.pathogen + offset) for x in tally.reliance] for tally in tallies]
         return reliance, changes
 
 

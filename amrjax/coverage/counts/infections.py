@@ -3,15 +3,16 @@
 Missing results are imputed by organism, from all its isolates. docs/wisca-methods.md gives the method.
 """
 
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
-from amrjax.coverage.counts.missing import Imputation, Imputed, effective_sample_size, imputed_variance
-from amrjax.coverage.counts.outcomes import IsolateOutcomes, agents_of, paired_scores
+from amrjax.coverage.counts.contingency import Imputed
+from amrjax.coverage.counts.missing import Imputation, effective_sample_size, imputed_variance, paired_scores
+from amrjax.coverage.counts.outcomes import IsolateOutcomes, agents_of
 from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates, group_pathogens
 from amrjax.coverage.counts.results import R
-from amrjax.coverage.counts.rules import Regimen, expected_to_resist
+from amrjax.coverage.counts.rule_tables import Regimen, expected_to_resist
 from amrjax.coverage.counts.tallies import Tally, beta_of_total, calibrated_prior, complete_results
 
 SEVERAL = "(several organisms)"
@@ -160,6 +161,7 @@ class InfectionOutcomes:
 
     def __init__(self, outcomes: IsolateOutcomes) -> None:
         self.outcomes, self.infections = outcomes, Infections(outcomes.isolates)
+        self.members = outcomes.isolates.singly(self.infections.rows)
 
     @property
     def pathogens(self) -> Pathogens:
@@ -168,9 +170,10 @@ class InfectionOutcomes:
     def count(self, regimen: Regimen) -> Tally:
         """Count one regimen. The reliance stays that of the isolates' own pathogens."""
         infections, organisms, pathogens = self.infections, self.outcomes.pathogens, self.pathogens
-        own, reliance, imputed = self.outcomes.count(regimen, by_isolate=True)
+        own, reliance, imputed = self.outcomes.count(regimen, asked=self.members)
         rows, owner, outcome = infections.rows, infections.owner, self.outcomes.under(regimen)
-        resistant, tested, covers = own.expected_resistant, outcome.known[rows], outcome.covers[rows]
+        resistant = own.expected_resistant
+        tested, covers = self.members.within(outcome.known), self.members.within(outcome.covers)
 
         # An infection's outcome is known if all its members' are, or if any fails.
         pending = ~tested & ~infections.repeated(tested)
@@ -183,7 +186,7 @@ class InfectionOutcomes:
         )
         counts.cascade[:] = own.cascade[organisms.starts[pathogens.stratum]]
         inferred, assumed = (
-            np.zeros(len(rows), bool) if marks is None else marks[rows]
+            np.zeros(len(rows), bool) if marks is None else self.members.within(marks)
             for marks in (self.outcomes.inferred(regimen, outcome.known), self.outcomes.assumed(regimen))
         )
         assumed = ~tested & (assumed | resistant[owner])
@@ -203,7 +206,7 @@ class InfectionOutcomes:
         n_gaps = np.where(resistant, 0, organisms.n - own.n_tested)
         of_a_gap = ((total - own.n_covered) / n_gaps.clip(1)).clip(0, 1)
 
-        chance = np.full(len(rows), np.nan) if imputed is None else imputed[rows]
+        chance = np.full(len(rows), np.nan) if imputed is None else imputed
         informative = tested | ~np.isnan(chance)
         settled = tested | resistant[owner]
         chance = np.where(settled, covers, np.where(informative, chance, mean[owner]))
@@ -240,13 +243,24 @@ class InfectionOutcomes:
         )
         return Tally(counts, reliance)
 
-    def impute_all(self, regimens: list[Regimen], *, borrow: bool, by_isolate: bool = False) -> Imputation:
-        """Impute the regimens' `score_of`. ``by_isolate`` has an infection's at one of its members."""
+    def impute_all(self, regimens: list[Regimen], *, borrow: bool) -> Imputation:
+        """Impute one regimen or two. ``by_isolate`` is of the members, with an infection's at one of them."""
+        own, values, _ = self.outcomes.impute_all(regimens, borrow=borrow, asked=self.members)
+        return self._of_infections(regimens, own, values)
+
+    def impute_each(self, regimens: list[Regimen], *, borrow: bool) -> Imputation:
+        """As `impute_all`, with the isolates that grew alone too."""
+        (own, values, _), rows = self.outcomes.impute_each(regimens, borrow=borrow), self.infections.rows
+        found = self._of_infections(regimens, own, values[:, rows])
+        values[:, rows] = found.by_isolate
+        return found._replace(by_isolate=values)
+
+    def _of_infections(self, regimens: list[Regimen], own: Imputed, values: np.ndarray) -> Imputation:
+        """Go from the organisms' ``own`` totals, and the members' ``values``, to the infections'."""
         infections, organisms, outcomes = self.infections, self.outcomes.pathogens, self.outcomes
-        own, values, _ = outcomes.impute_all(regimens, borrow=borrow, by_isolate=True)
         resistant = outcomes.expected_resistant(agents_of(regimens))
-        known = reduce(np.logical_and, (outcomes.under(regimen).known for regimen in regimens))
-        n_gaps = np.where(resistant, 0, organisms.n - outcomes.isolates.count(known))
+        known = outcomes.known(regimens)
+        n_gaps = np.where(resistant, 0, organisms.n - outcomes.sets.count(known))
 
         prior = calibrated_prior(organisms, own.n)
         mean = (prior[None] * own.prior_mean + own.total) / (prior + own.n)[None]
@@ -255,9 +269,9 @@ class InfectionOutcomes:
         size = effective_sample_size(prior + own.n, own.variance, unit_variance)
         variance = imputed_variance(prior + organisms.n, size, unit_variance) * ~resistant
 
-        rows, owner = infections.rows, infections.owner
-        informative, settled = ~np.isnan(values[0, rows]), known[rows] | resistant[owner]
-        members = np.where(informative[None], values[:, rows], mean[:, owner])
+        owner = infections.owner
+        informative, settled = ~np.isnan(values[0]), self.members.within(known) | resistant[owner]
+        members = np.where(informative[None], values, mean[:, owner])
         if len(regimens) == 1:
             chance = infections.in_company(members[0], informative | settled, mean[0])
             scores = infections.covered(chance, settled)[None]
@@ -287,8 +301,8 @@ class InfectionOutcomes:
             whole[..., infections.alone[infections.unchanged]] = part[
                 ..., infections.with_alone[infections.unchanged]
             ]
-        values[:, rows] = np.nan
-        values[:, rows[infections.leads[told]]] = scores[:, told]
+        values[:] = np.nan
+        values[:, infections.leads[told]] = scores[:, told]
         return Imputation(imputed, values, np.empty(0))
 
 

@@ -1,75 +1,28 @@
-"""What incomplete results imply, from the observed-data likelihood of their contingency table.
+"""What incomplete results imply: each pathogen's isolates are tallied by pattern, and its table is fitted."""
 
-A pathogen's isolates fall in the 2^V cells of V results that each cover or fail. An isolate with results
-missing lies in one of several cells. docs/wisca-methods.md derives the estimate and its variance.
-"""
-
-from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from jax import tree
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from amrjax.coverage.counts.assumed import Completions
+from amrjax.coverage.counts.contingency import ContingencyTable, Imputed, Patterns
 from amrjax.coverage.counts.pathogens import SortedIsolates
-from amrjax.coverage.counts.results import COVERS, UNTESTED
+from amrjax.coverage.counts.results import pattern_codes
+from amrjax.coverage.counts.sets import IsolateSets, Outcome, Parts, parts_of
 from amrjax.isolates.strata import dense_codes
 
-# From whether each variable covers, as [variables, cells], to what each cell counts for, as [scores, cells].
-Score = Callable[[np.ndarray], np.ndarray]
+# The agents of one regimen, or of two that are compared, by their places among the variables.
+Scored = tuple[tuple[int, ...], ...]
 
-# Numbers in the largest intermediate array. Larger dense products wake BLAS's threads, which slow our own.
-_BATCH = 2**18
-_AN_ISOLATE = 0.5  # less than this is only an unlikely way to fill a blank
-_BORROWED = 12  # isolates that the stratum's table is worth to one of its pathogens
-_BY_CHANCE = 15  # undetermined isolates at which a pathogen borrows half as much
-
-
-class Imputed(NamedTuple):
-    """Each score summed over a pathogen's isolates, had every result been known. Pathogens come last."""
-
-    n: np.ndarray  # isolates with any result
-    total: np.ndarray  # [scores, pathogens]
-    variance: np.ndarray  # of the first score's total
-    # Isolates whose first score is unknown, as is that of every isolate with the same results.
-    undetermined: np.ndarray
-    no_result: np.ndarray  # the undetermined that have no result for any agent
-    prior_mean: np.ndarray  # [scores, pathogens]: of one isolate
+_FEW_VARIABLES = 4  # up to this many, trying every pattern is faster than finding those that occur
 
 
 class Imputation(NamedTuple):
     imputed: Imputed
-    by_isolate: np.ndarray  # [scores, isolates], if asked for: NaN for an isolate with no result
+    by_isolate: np.ndarray  # [scores, isolates asked for]: NaN for an isolate with no result
     by_completion: np.ndarray  # the first score of each of the `Completions`
-
-
-class Observed(NamedTuple):
-    """Isolates, or parts of them, in the order of their groups."""
-
-    pattern: np.ndarray
-    group: np.ndarray
-    weight: np.ndarray | None = None
-
-    def tally(self, patterns: int, groups: range) -> np.ndarray:
-        """Return ``[patterns, groups]``."""
-        span = slice(*np.searchsorted(self.group, [groups.start, groups.stop]))
-        index = self.pattern[span] * len(groups)
-        index += self.group[span]
-        index -= groups.start
-        weight = None if self.weight is None else self.weight[span]
-        return np.bincount(index, weight, patterns * len(groups)).reshape(patterns, len(groups))
-
-
-class TableFit(NamedTuple):
-    imputed: Imputed
-    expected: np.ndarray  # [scores, patterns, pathogens]: of one isolate, NaN if it has no result
-    shares: np.ndarray  # [cells, pathogens]
-
-
-def prior_size(richness: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Return the calibrated prior's worth in isolates: 1/K, rising to 1 with the share ``missing``."""
-    return 1 / richness + (1 - 1 / richness) * missing**2
 
 
 def effective_sample_size(size: np.ndarray, variance: np.ndarray, unit_variance: np.ndarray) -> np.ndarray:
@@ -82,210 +35,135 @@ def imputed_variance(size: np.ndarray, effective: np.ndarray, unit_variance: np.
     return ((size + 1) / (effective + 1) - 1).clip(0) * size * unit_variance
 
 
+def paired_scores(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> np.ndarray:
+    """Return the difference in covering, then whether only the first covers, only the second, and both."""
+    return np.stack([first - second, first - both, second - both, both])
+
+
 def impute(
     isolates: SortedIsolates,
-    variables: list[np.ndarray],
+    variables: list[Outcome],
     in_table: np.ndarray,
-    agents: int,
-    score: Score,
+    regimens: Scored,
     which: np.ndarray,
     completions: Completions | None,
     *,
     borrow: bool = False,
-    by_isolate: bool = False,
+    asked: Parts | None = None,
 ) -> Imputation:
-    """Impute the pathogens in ``which``.
+    """Impute the pathogens in ``which``: whether one regimen covers, or the `paired_scores` of two.
 
-    ``variables`` are outcomes by isolate: first the ``agents``, then any that only explain what is missing.
-    ``in_table``, as ``[pathogens, variables]``, says which of them each pathogen's table has. Isolates that
-    have ``completions`` enter as those. The tables' prior is uniform or, to ``borrow``, centred on the table
-    of the whole stratum.
+    ``variables`` are first the agents, then any that only explain what is missing. ``in_table``, as
+    ``[variables, pathogens]``, says which of them each pathogen's table has. Isolates that have
+    ``completions`` enter as those. The tables' prior is uniform or, to ``borrow``, centred on the table of
+    the whole stratum. The isolates ``asked`` for, from `SortedIsolates.singly`, get scores of their own.
     """
-    pathogens, scores = isolates.pathogens, len(score(np.zeros((len(variables), 1), bool)))
+    pathogens, sets, scores = isolates.pathogens, isolates.sets, 1 if len(regimens) == 1 else 4
     n, variance, undetermined, no_result = np.zeros((4, len(which)))
     total, prior_mean = np.zeros((2, scores, len(which)))
     imputed = Imputed(n, total, variance, undetermined, no_result, prior_mean)
-    expected = np.full((scores, len(variables[0]) if by_isolate else 0), np.nan)
+    expected = np.full((scores, len(asked.word) if asked else 0), np.nan)
     completed = np.zeros((scores, len(completions.origin) if completions else 0))
-    owner = isolates.pathogen[completions.rows][completions.origin] if completions else np.empty(0, np.intp)
-    layouts = in_table @ (1 << np.arange(len(variables)))
-    for layout in np.flatnonzero(np.bincount(layouts[which])):
-        chosen = which & (layouts == layout)
-        members = np.flatnonzero(chosen)
-        rows = isolates.rows_of(members)
-        used, group = (
-            np.flatnonzero(in_table[members[0]]),
-            np.repeat(np.arange(len(members)), pathogens.n[members]),
-        )
-        parts = np.flatnonzero(chosen[owner])
-        parts = parts[np.argsort(owner[parts], kind="stable")]
-        digits = 3 ** np.arange(len(used))
-        codes = np.zeros(len(rows) + len(parts), np.min_scalar_type(-(3 ** len(used))))
-        for digit, variable in zip(digits.astype(codes.dtype), used, strict=True):
-            codes[: len(rows)] += digit * variables[variable].take(rows)
-        if completions:
-            part_group = (np.cumsum(chosen) - 1)[owner[parts]]
-            skipped = np.cumsum(pathogens.n * ~chosen)[owner[parts]]  # the rows of other pathogens before it
-            codes[completions.rows[completions.origin[parts]] - skipped] = UNTESTED
-            codes[len(rows) :] = digits @ completions.values[np.ix_(used, parts)]
-        pattern, present = dense_codes(codes, 3 ** len(used))
-        observed = [Observed(pattern[: len(rows)], group)]
-        if completions:
-            observed.append(Observed(pattern[len(rows) :], part_group, completions.weight[parts]))
-        covers = np.zeros((len(variables), 2 ** len(used)), bool)
-        covers[used] = np.arange(2 ** len(used))[None] >> np.arange(len(used))[:, None] & 1
-        patterns = present[:, None] // digits[None] % 3
-        table = ContingencyTable(patterns, covers[used].T, score(covers), used < agents)
+    counted = sets.every & ~completions.isolates if completions else sets.every
+    layouts = pattern_codes(in_table) * which  # 0 for the others
+    none = np.empty(0, np.intp), np.empty((len(variables), 0), np.int8)
+    owner, filled = (
+        (completions.pathogen.take(completions.origin), completions.values) if completions else none
+    )
+    weight = completions.isolates_each if completions else np.empty(0)
+    asker, own = (asked.label, asked.outcomes(variables)) if asked else none
+    of_owner, of_asker, group = layouts.take(owner), layouts.take(asker), np.empty(len(which), np.intp)
 
+    for layout in np.bincount(layouts)[1:].nonzero()[0] + 1:
+        members = (layouts == layout).nonzero()[0]
+        used, group[members] = in_table[:, members[0]].nonzero()[0], np.arange(len(members))
+        parts = (of_owner == layout).nonzero()[0]
+        added = (
+            pattern_codes(filled[used].take(parts, axis=1)),
+            group.take(owner.take(parts)),
+            weight.take(parts),
+        )
+        some, words = sets.select(members)
+        own_sets = [Outcome(variables[v].covers.take(words), variables[v].fails.take(words)) for v in used]
+        tally = _tally_every_pattern if len(used) <= _FEW_VARIABLES else _tally_those_that_occur
+        counts, present = tally(some, counted.take(words), own_sets, *added)
+
+        places = tuple(
+            tuple(place for place, v in enumerate(used.tolist()) if v in agents) for agents in regimens
+        )
+        table = (_kept_table if len(used) <= _FEW_VARIABLES else _table)(
+            len(used), tuple(present.tolist()), places
+        )
         if borrow:
-            fit = table.fit_within_strata(observed, pathogens.richness[members], pathogens.stratum[members])
+            fit = table.fit_within_strata(
+                counts, pathogens.richness.take(members), pathogens.stratum.take(members)
+            )
         else:
-            fit = table.fit(observed, pathogens.richness[members], None)
+            fit = table.fit(counts, pathogens.richness.take(members), None)
         for whole, part in zip(imputed, fit.imputed, strict=True):
             # Rounding removes the last bits, which vary with the other pathogens in the same batch.
             whole[..., members] = part.round(7)
-        if by_isolate:
-            expected[:, rows] = fit.expected[:, observed[0].pattern, group]
-        if completions:
-            completed[:, parts] = fit.expected[:, observed[1].pattern, observed[1].group]
-    if completions and by_isolate:
-        expected[:, completions.rows] = [completions.mean(values) for values in completed]
+
+        pattern = np.full(3 ** len(used), -1)
+        pattern[present] = np.arange(len(present))
+        completed[:, parts] = fit.expected[:, pattern.take(added[0]), added[1]]
+        if len(rows := (of_asker == layout).nonzero()[0]):
+            found = pattern.take(pattern_codes(own[used].take(rows, axis=1)))
+            rows, found = rows[found >= 0], found[found >= 0]
+            expected[:, rows] = fit.expected[:, found, group.take(asker.take(rows))]
+    if completions and asked:
+        rows = asked.within(completions.isolates).nonzero()[0]
+        index, part, _ = asked.take(rows).overlaps(completions.parts, sets.words)
+        expected[:, rows.take(index)] = [completions.mean(values).take(part) for values in completed]
     return Imputation(imputed, expected, completed[0])
 
 
-class ContingencyTable:
-    """The cells that each pattern of results allows. Arrays have the pathogens along their last axis."""
+def _tally_every_pattern(
+    sets: IsolateSets,
+    isolates: np.ndarray,
+    variables: list[Outcome],
+    code: np.ndarray,
+    pathogen: np.ndarray,
+    weight: np.ndarray,
+) -> tuple[Patterns, np.ndarray]:
+    """Count ``isolates`` by pattern and pathogen, and add others that have a ``code`` and a ``weight``.
 
-    def __init__(
-        self, patterns: np.ndarray, cells: np.ndarray, scores: np.ndarray, agent: np.ndarray
-    ) -> None:
-        untested = patterns == UNTESTED
-        allowed = (untested[:, None] | ((patterns == COVERS)[:, None] == cells[None])).all(axis=2)
-        self.allowed, self.scores = allowed.astype(float), scores.astype(float)
-        self.informative, self.no_agent = ~untested.all(axis=1), untested[:, agent].all(axis=1)
-        self.complete = not untested[self.informative].any()
-        self.lowest = np.where(allowed, self.scores[:1], np.inf).min(axis=1)
-        self.highest = np.where(allowed, self.scores[:1], -np.inf).max(axis=1)
-        self.unknown = self.lowest < self.highest
-        within = self.allowed @ self.allowed.T == self.allowed.sum(axis=1)[None]
-        self.settles = (within & self.unknown[:, None] & ~self.unknown[None]).astype(float)
-
-    def fit(self, observed: list[Observed], richness: np.ndarray, centre: np.ndarray | None) -> TableFit:
-        """Fit each group of isolates. The prior is uniform, or borrows from ``centre``."""
-        (patterns, cells), fits = self.allowed.shape, []
-        step = max(1, _BATCH // (max(patterns, cells) * cells))
-        for first in range(0, len(richness), step):
-            batch = slice(first, first + step)
-            # Rounding removes the last bits of the weights' sums, which vary with the order of the rows.
-            first_part, *others = (each.tally(patterns, range(len(richness))[batch]) for each in observed)
-            counts = sum((part.round(10) for part in others), first_part)
-            fits.append(self._fit(counts, richness[batch], None if centre is None else centre[:, batch]))
-        return fits[0] if len(fits) == 1 else tree.map(lambda *parts: np.concatenate(parts, axis=-1), *fits)
-
-    def fit_within_strata(
-        self, observed: list[Observed], richness: np.ndarray, stratum: np.ndarray
-    ) -> TableFit:
-        """Fit each pathogen with a prior that borrows from the table of its whole stratum."""
-        stratum = np.unique(stratum, return_inverse=True)[1]
-        by_stratum = [each._replace(group=stratum[each.group]) for each in observed]
-        whole = self.fit(by_stratum, np.ones(stratum[-1] + 1), None)
-        fit = self.fit(observed, richness, whole.shares[:, stratum])
-        # What the pathogens borrow errs in common, so together they are no surer than the whole stratum.
-        lacking = (whole.imputed.variance - np.bincount(stratum, fit.imputed.variance)).clip(0)
-        weight = fit.imputed.n**2
-        fit.imputed.variance[:] += (lacking / np.bincount(stratum, weight).clip(1))[stratum] * weight
-        return fit
-
-    def _fit(self, counts: np.ndarray, richness: np.ndarray, borrowed: np.ndarray | None) -> TableFit:
-        allowed, cells = self.allowed, self.allowed.shape[1]
-        counts = counts * self.informative[:, None].astype(float)
-        by_pattern = counts * (self.unknown[:, None] & (_product(self.settles, counts) < _AN_ISOLATE))
-        undetermined, unknown = by_pattern.sum(axis=0), self.unknown @ counts
-        settled = (counts * (_product(self.settles.T, counts) > 0)).sum(axis=0)
-        # Scaled like the coverage prior, and rising to a uniform one where the data are silent.
-        prior = prior_size(richness, unknown / np.maximum(unknown + settled, 1))
-        prior = (prior + undetermined / np.maximum(unknown, 1)) / 2
-        centre = np.full((cells, len(prior)), 1 / cells)
-        if borrowed is not None:
-            # A few undetermined isolates are chance. Many are a policy, of which other pathogens say nothing.
-            shrinkage = 1 / (1 + (undetermined / _BY_CHANCE) ** 2)
-            centre = centre + shrinkage[None] * (borrowed - centre)
-            prior = prior + shrinkage * _BORROWED / cells
-        if self.complete:
-            return self._counted(counts, cells * centre * prior[None], centre)
-        shares, information = self._maximise(counts, cells * centre * prior[None])
-
-        probability = allowed @ shares
-        expected = np.stack([(allowed * score[None]) @ shares / probability for score in self.scores])
-        total = (counts[None] * expected).sum(axis=1)
-        first, score, weight = expected[0], self.scores[0], counts / probability
-        sampling_variance = (counts * ((allowed * score[None] ** 2) @ shares / probability - first**2)).sum(
-            axis=0
-        )
-        slope = shares * (score[:, None] * (allowed.T @ weight) - allowed.T @ (weight * first))
-        table_variance = (slope * _solve(information, slope)).sum(axis=0)
-        widest = (total[0] - self.lowest @ counts) * (self.highest @ counts - total[0])
-        variance = (sampling_variance + table_variance) / (1 + table_variance / np.maximum(widest, 1e-12))
-        variance[unknown == 0] = 0
-        expected[:, ~self.informative] = np.nan
-        no_result, prior_mean = self.no_agent @ by_pattern, self.scores @ centre
-        imputed = Imputed(counts.sum(axis=0), total, variance, undetermined, no_result, prior_mean)
-        return TableFit(imputed, expected, shares)
-
-    def _counted(self, counts: np.ndarray, prior: np.ndarray, centre: np.ndarray) -> TableFit:
-        """Fit a table in which every isolate has all its results, or none."""
-        by_cell, nothing = self.allowed.T @ counts, np.zeros(counts.shape[1])
-        by_pattern = np.where(self.informative[None], self.scores @ self.allowed.T, np.nan)
-        imputed = Imputed(
-            counts.sum(axis=0), self.scores @ by_cell, nothing, nothing, nothing, self.scores @ centre
-        )
-        expected = np.broadcast_to(by_pattern[..., None], (*by_pattern.shape, len(nothing)))
-        return TableFit(imputed, expected, (by_cell + prior) / (by_cell + prior).sum(axis=0, keepdims=True))
-
-    def _maximise(self, counts: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Maximise the likelihood with ``prior`` isolates added to the cells, a strictly concave problem.
-
-        Return the cells' shares, and the information about their relative changes.
-        """
-        allowed, cells = self.allowed, self.allowed.shape[1]
-        total = counts.sum(axis=0, keepdims=True) + prior.sum(axis=0, keepdims=True)
-        shares = np.full((cells, counts.shape[1]), 1 / cells)
-        for _ in range(8):  # EM is cheap, and nearly enough when little is missing
-            shares = (prior + shares * (allowed.T @ (counts / (allowed @ shares)))) / total
-        pairs = (allowed.T[:, None] * allowed.T[None]).reshape(cells**2, -1)
-
-        def newton_step(active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Move some pathogens' shares. Return their information, and those that have further to go."""
-            now, observed, added = (each.take(active, axis=1) for each in (shares, counts, prior))
-            weight = observed / (probability := allowed @ now)
-            curvature = _product(pairs, weight / probability).reshape(cells, cells, -1)
-            curvature *= now[:, None]
-            curvature *= now[None]
-            curvature.reshape(cells**2, -1)[:: cells + 1] += added
-            step = _solve(curvature, now * (allowed.T @ weight - total[:, active]) + added)
-            # This damping keeps every share positive, and makes every Newton step an ascent.
-            shares[:, active] = now * (1 + step / (1 - step.min(axis=0, keepdims=True, initial=0)))
-            return curvature, np.flatnonzero(np.abs(step).max(axis=0) > 1e-3)
-
-        information, active = newton_step(np.arange(counts.shape[1]))
-        while len(active):
-            information[..., active], unsettled = newton_step(active)
-            active = active[unsettled]
-        return shares, information
+    Also return the codes of the patterns that occur, leaving out that of no result.
+    """
+    by_pattern = isolates[None]
+    for covers, fails in variables:
+        outcomes = np.array([~(covers | fails), covers, fails])
+        by_pattern = (outcomes[:, None] & by_pattern[None]).reshape(-1, sets.words)
+    counts = sets.count(by_pattern, float)
+    np.add.at(counts.reshape(-1), code.astype(np.intp) * len(sets.n) + pathogen, weight)
+    occurs = by_pattern.max(axis=1) > 0
+    occurs[code], occurs[0] = True, False
+    return counts[occurs], occurs.nonzero()[0]
 
 
-def _product(mostly_zero: np.ndarray, dense: np.ndarray) -> np.ndarray:
-    large = mostly_zero.size * dense.shape[1] > _BATCH
-    return np.asarray((csr_array(mostly_zero) if large else mostly_zero) @ dense)
+def _tally_those_that_occur(
+    sets: IsolateSets,
+    isolates: np.ndarray,
+    variables: list[Outcome],
+    code: np.ndarray,
+    pathogen: np.ndarray,
+    weight: np.ndarray,
+) -> tuple[Patterns, np.ndarray]:
+    """As `_tally_every_pattern`, in time and memory that do not grow with the possible patterns."""
+    parts = parts_of(isolates).split_by(variables)
+    code = np.append(pattern_codes(parts.outcomes(variables)), code)
+    pathogen, weight = np.append(sets.pathogen.take(parts.word), pathogen), np.append(parts.sizes, weight)
+    pattern, present = dense_codes(code[code > 0], 3 ** len(variables))
+    return csc_array((weight[code > 0], (pattern, pathogen[code > 0])), (len(present), len(sets.n))), present
 
 
-def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Solve positive definite systems stacked along the last axis: for small ones, far faster than LAPACK."""
-    upper, vector = np.empty_like(matrix), vector.copy()
-    for i in range(len(vector)):  # Cholesky's factor, a row at a time
-        row = matrix[i, i:] - np.einsum("kp,kjp->jp", upper[:i, i], upper[:i, i:])
-        np.divide(row, np.sqrt(row[:1]), out=upper[i, i:])
-        vector[i] = (vector[i] - np.einsum("kp,kp->p", upper[:i, i], vector[:i])) / upper[i, i]
-    for i in reversed(range(len(vector))):
-        vector[i] = (vector[i] - np.einsum("kp,kp->p", upper[i, i + 1 :], vector[i + 1 :])) / upper[i, i]
-    return vector
+def _table(variables: int, codes: tuple[int, ...], regimens: Scored) -> ContingencyTable:
+    """Return the table of the patterns with these codes."""
+    patterns = np.array(codes, np.intp)[:, None] // 3 ** np.arange(variables)[None] % 3
+    covers = np.arange(2**variables)[None] >> np.arange(variables)[:, None] & 1 == 1  # [variables, cells]
+    first, *second = (covers[list(agents)].any(axis=0) * 1.0 for agents in regimens)
+    scores = paired_scores(first, second[0], first * second[0]) if second else first[None]
+    return ContingencyTable(patterns, covers.T, scores, np.isin(np.arange(variables), sum(regimens, ())))
+
+
+_kept_table = lru_cache(maxsize=256)(_table)

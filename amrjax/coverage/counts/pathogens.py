@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from amrjax.coverage.counts.sets import IsolateSets, Parts, runs
 from amrjax.errors import InputError
 from amrjax.isolates.strata import Strata, dense_codes
 
@@ -34,7 +35,7 @@ class Pathogens:
 
     def per_stratum(self, values: np.ndarray) -> np.ndarray:
         """Sum ``[pathogens, ...]`` to ``[strata, ...]``."""
-        return np.add.reduceat(values, self.starts[:-1], axis=0)
+        return np.add.reduceat(values.T, self.starts[:-1], axis=-1).T
 
     def of_strata(self, strata: slice) -> tuple["Pathogens", slice]:
         """Return the pathogens of a run of strata, and where they are among these."""
@@ -63,10 +64,7 @@ class Pathogens:
 def pathogens_of(starts: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """List the pathogens of ``strata`` in turn. Also return where each stratum starts in that list."""
     sizes = starts[strata + 1] - starts[strata]
-    new_starts = np.append(0, np.cumsum(sizes))
-    pathogens = np.repeat(starts[strata] - new_starts[:-1], sizes)
-    pathogens += np.arange(len(pathogens))
-    return pathogens, new_starts
+    return runs(starts[strata], sizes), np.append(0, np.cumsum(sizes))
 
 
 @dataclass(frozen=True)
@@ -88,37 +86,17 @@ class SortedIsolates:
         return np.repeat(np.arange(len(self.pathogens.n)), self.pathogens.n)
 
     @cached_property
-    def _first_bits(self) -> tuple[np.ndarray, np.ndarray]:
-        """With a bit per isolate: the word of each of `_first_rows`, and a mask of the bits before it."""
-        word, bit = np.divmod(self._first_rows, 64)
-        return word, (np.uint64(1) << bit.astype(np.uint64)) - np.uint64(1)
+    def sets(self) -> IsolateSets:
+        return IsolateSets(self.pathogens.n)
 
-    def count(self, which: np.ndarray) -> np.ndarray:
-        """Count, for each pathogen, the isolates where ``which[..., isolates]`` holds."""
-        # Counting bits 64 at a time is several times faster than `reduceat` over such short runs.
-        word, earlier = self._first_bits
-        words = np.zeros((*which.shape[:-1], word[-1] + 1), "<u8")
-        words.view(np.uint8)[..., : -(-which.shape[-1] // 8)] = np.packbits(which, axis=-1, bitorder="little")
-        ones = np.bitwise_count(words)
-        before = (np.cumsum(ones, axis=-1, dtype=np.int32) - ones).take(word, axis=-1)
-        before += np.bitwise_count(words.take(word, axis=-1) & earlier)
-        return before[..., 1:] - before[..., :-1]
+    def singly(self, rows: np.ndarray) -> Parts:
+        """Return some isolates as parts of one each, labelled with their pathogens."""
+        return self.sets.singly(rows, self.pathogen.take(rows))
 
-    def per_isolate(self, values: np.ndarray) -> np.ndarray:
-        """Spread ``[pathogens]`` over the isolates."""
-        return values.take(self.pathogen)
-
-    def rows_of(self, pathogens: np.ndarray) -> np.ndarray:
-        """List the isolates of some pathogens in turn."""
-        return pathogens_of(self._first_rows, pathogens)[0]
-
-    def only(self, rows: np.ndarray) -> tuple["SortedIsolates", np.ndarray]:
-        """Return some ``rows``, in order, with the pathogens that have any. Also return which those are."""
-        pathogen, whole = self.pathogen.take(rows), self.pathogens
-        firsts = np.flatnonzero(np.diff(pathogen, prepend=-1))
-        kept, n = pathogen[firsts], np.diff(firsts, append=len(rows))
-        part = Pathogens(whole.names, whole.organism[kept], n, np.searchsorted(kept, whole.starts))
-        return SortedIsolates(part, {drug: codes.take(rows) for drug, codes in self.results.items()}), kept
+    @cached_property
+    def each(self) -> Parts:
+        """Every isolate, `singly`."""
+        return self.singly(np.arange(len(self.pathogen)))
 
     def _taken(self, pathogens: Pathogens, rows: slice | np.ndarray) -> "SortedIsolates":
         results = {drug: codes[rows] for drug, codes in self.results.items()}
@@ -139,7 +117,7 @@ class SortedIsolates:
 
     def merged(self) -> tuple["SortedIsolates", np.ndarray]:
         """Return all the isolates as one stratum, and each one's row here."""
-        organism = self.per_isolate(self.pathogens.organism)
+        organism = self.pathogens.organism.repeat(self.pathogens.n)
         pathogens, pathogen = group_pathogens(
             np.zeros_like(organism), organism, self.pathogens.names, 1, None
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from amrjax.coverage.counts.rules import Regimen
+from amrjax.coverage.counts.rule_tables import Regimen
 from amrjax.errors import InputError
 from amrjax.isolates import resolve_regimen
 from amrjax.isolates.annotations import marker_codes

@@ -18,7 +18,7 @@ from amrjax.isolates.annotations import (
 from amrjax.isolates.table import has_mics, memo_of, reported_drugs
 
 # The categories keep their codes. Where a standard settles what I means, it becomes SDD's or one above R's.
-LOST, BLANK, S, COVERING_I, PLAIN_I, R, FAILING_I = CODES = range(-2, 5)
+LOST, BLANK, S, COVERING_I, PLAIN_I, R, FAILING_I = range(-2, 5)
 UNTESTED, COVERS, FAILS = 0, 1, 2
 
 
@@ -29,6 +29,15 @@ def last_covering(options: EstimateOptions) -> int:
 def outcome_of(codes: np.ndarray, options: EstimateOptions) -> np.ndarray:
     """Turn codes into UNTESTED, COVERS or FAILS."""
     return (codes >= 0).view(np.int8) + (codes > last_covering(options)).view(np.int8)
+
+
+def pattern_codes(outcomes: np.ndarray) -> np.ndarray:
+    """Number the patterns in ``outcomes[variables, ...]``, in base 3 with the first variable lowest."""
+    codes = np.zeros(outcomes.shape[1:], np.min_scalar_type(-(3 ** len(outcomes))))
+    for outcome in outcomes[::-1]:
+        codes *= 3
+        codes += outcome
+    return codes
 
 
 def coded_results(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amrjax.coverage.counts.pathogens import Pathogens
 from amrjax.coverage.counts.results import BLANK
-from amrjax.coverage.counts.rules import Regimen
+from amrjax.coverage.counts.rule_tables import Regimen
 from amrjax.errors import InputError
 from amrjax.isolates.annotations import SINGLE_TEST
 from amrjax.isolates.distinct import combine, distinct

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from amrjax.coverage.counts.missing import effective_sample_size, prior_size
+from amrjax.coverage.counts.contingency import prior_size
+from amrjax.coverage.counts.missing import effective_sample_size
 from amrjax.coverage.counts.pathogens import Pathogens
 
 
@@ -63,9 +64,17 @@ def complete_results(
     )
 
 
-def no_results(expected_resistant: np.ndarray, dtype: type = np.int64) -> OutcomeCounts:
-    tested, covered = np.zeros((2, *expected_resistant.shape), dtype)
+def no_results(expected_resistant: np.ndarray) -> OutcomeCounts:
+    tested, covered = np.zeros((2, *expected_resistant.shape), np.int64)
     return complete_results(tested, covered, expected_resistant)
+
+
+def unwritten(pathogens: int, regimens: int) -> OutcomeCounts:
+    """Return room for counts. A regimen's are adjacent in memory, which makes work on them much faster."""
+    like = complete_results(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, bool))
+    return OutcomeCounts(
+        *(np.empty((regimens, pathogens, *x.shape[1:]), x.dtype).swapaxes(0, 1) for x in like)
+    )
 
 
 def beta_of_total(
@@ -100,7 +109,7 @@ class Reliance(NamedTuple):
 
 def reliance_on(assumption: Assumption, isolates: np.ndarray, owed: np.ndarray) -> list[Reliance]:
     """Return a list with the reliance of ``isolates[pathogens]``, unless there are none."""
-    pathogen = np.flatnonzero(isolates)
+    pathogen = (isolates != 0).nonzero()[0]
     return [Reliance(assumption, pathogen, isolates[pathogen], owed[pathogen])] if len(pathogen) else []
 
 
@@ -124,4 +133,6 @@ class Tally(NamedTuple):
 
     counts: OutcomeCounts
     reliance: list[Reliance]
-    by_isolate: np.ndarray | None = None  # if asked for: the chance of being covered, NaN where not imputed
+    by_isolate: np.ndarray | None = (
+        None  # of those asked for: the chance of being covered, NaN if not imputed
+    )

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from jax import Array
 
+from amrjax.coverage.counts.contingency import prior_size
 from amrjax.coverage.counts.counting import Counts
-from amrjax.coverage.counts.missing import prior_size
 from amrjax.coverage.counts.pathogens import Pathogens, pathogens_of
-from amrjax.coverage.counts.rules import expected_to_resist
+from amrjax.coverage.counts.rule_tables import expected_to_resist
 from amrjax.coverage.counts.tallies import OutcomeCounts
 from amrjax.coverage.models import beta_prior
 from amrjax.coverage.posterior.base import Mean, Posterior, mostly_unknown

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from amrjax.coverage.counts.contingency import Imputed
 from amrjax.coverage.counts.counting import Counts, side_by_side
 from amrjax.coverage.counts.infections import Infections, by_unit
-from amrjax.coverage.counts.missing import Imputed
 from amrjax.coverage.counts.outcomes import IsolateOutcomes
 from amrjax.coverage.counts.pathogens import Pathogens, SortedIsolates
-from amrjax.coverage.counts.rules import Regimen, expected_to_resist
+from amrjax.coverage.counts.rule_tables import Regimen, expected_to_resist
 from amrjax.coverage.counts.tallies import OutcomeCounts
 from amrjax.coverage.models import beta_prior
 from amrjax.coverage.options import CountingOptions, WiscaOptions
@@ -49,7 +49,7 @@ class AllStrata:
         self, regimens: list[Regimen], *, borrow: bool = False
     ) -> tuple[Imputed, np.ndarray, np.ndarray]:
         """Impute by organism. Also return each stratum's pathogens' successes by score, and their trials."""
-        imputed, by_isolate, _ = self.outcomes.impute_all(regimens, borrow=borrow, by_isolate=True)
+        imputed, by_isolate, _ = self.outcomes.impute_each(regimens, borrow=borrow)
         successes = np.stack([np.bincount(self._pathogen, np.nan_to_num(values)) for values in by_isolate])
         # Rounding removes the last bits, which vary with the order of the rows.
         return imputed, successes.round(7), np.bincount(self._pathogen, ~np.isnan(by_isolate[0]))
