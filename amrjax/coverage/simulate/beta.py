@@ -111,16 +111,30 @@ def _quantile_coefficients(a: Array, b: Array) -> Array:
     return horner(list(by_spread), (2 * spread / _WIDEST - 1)[None]) * spread[None]
 
 
+# With no care for NaN, each of these is one instruction on a CPU, where JAX's own take three.
+def _larger(x: Array, bound: ArrayLike) -> Array:
+    return jnp.where(x > bound, x, bound)
+
+
+def _smaller(x: Array, bound: ArrayLike) -> Array:
+    return jnp.where(x < bound, x, bound)
+
+
+def _with_sign(size: Array, sign: Array) -> Array:
+    bits, sign_bits = (lax.bitcast_convert_type(x, jnp.uint32) for x in (size, sign))
+    return lax.bitcast_convert_type(bits | (sign_bits & np.uint32(2**31)), jnp.float32)
+
+
 def _odds(counter: Array, stream: Array, constants: Array) -> Array:
     *quantile, centre, split, left_stretch, right_stretch, left_scale, right_scale = constants
     u, v = _uniform_pair(counter, stream)
     # The second term is a lower bound, and takes over where 1 - u * u rounds to 1.
-    score = jnp.copysign(jnp.sqrt(jnp.maximum(-xla_cpu.log2(1 - u * u), u * u / log(2))), u)
+    score = _with_sign(jnp.sqrt(_larger(-xla_cpu.log2(1 - u * u), u * u / log(2))), u)
     left = v < split
     exponential = xla_cpu.log2(jnp.where(left, (1 + v) * left_stretch, (1 - v) * right_stretch))
     log_odds = horner(quantile, score) + exponential * jnp.where(left, left_scale, right_scale)
     # Keeping the centre out of the exponent keeps the narrow spread of large shapes clear of rounding.
-    return centre * xla_cpu.exp2(jnp.clip(log_odds, -125, 125), degree=5)
+    return centre * xla_cpu.exp2(_smaller(_larger(log_odds, -125), 125), degree=5)
 
 
 def _of_beta_odds(
