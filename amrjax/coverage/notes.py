@@ -106,26 +106,29 @@ def coverage_notes(counts: Counts, posterior: Posterior, doubts: Doubts | None) 
             notes, doubts.lost, posterior.mean.coverage, doubts.shift(doubts.i_fails), posterior.withheld
         )
     size = pathogens.per_stratum(pathogens.n)[:, None]
-    never_tested = outcomes.never_tested * pathogens.n[:, None].astype(np.int32)
-    never_share = pathogens.per_stratum(never_tested) / size
+    never_share = pathogens.total_where(outcomes.never_tested, pathogens.n) / size
     undetermined_share = pathogens.per_stratum(outcomes.undetermined) / size
     much_unknown = (never_share + undetermined_share >= NOTABLE_UNKNOWN) | posterior.withheld
     much_untested = posterior.untested_share >= NOTABLE_UNKNOWN
-    for term, isolates, share, notable in (
-        ("note_untested", never_tested, never_share, much_unknown | much_untested),
-        ("note_unknown", outcomes.undetermined, undetermined_share, much_unknown),
+    for term, share, notable in (
+        ("note_untested", never_share, much_unknown | much_untested),
+        ("note_unknown", undetermined_share, much_unknown),
     ):
         if (where := notable & (share >= _NEGLIGIBLE)).any():
             stratum, regimen = where.nonzero()
             pathogen, starts = pathogens_of(pathogens.starts, stratum)
             row = np.arange(len(stratum)).repeat(np.diff(starts))
-            lists, listed = _names(pathogens, pathogen, row, isolates[pathogen, regimen[row]], _MOST_NAMES)
+            if term == "note_untested":
+                isolates = outcomes.never_tested[pathogen, regimen[row]] * pathogens.n[pathogen]
+            else:
+                isolates = outcomes.undetermined[pathogen, regimen[row]]
+            lists, listed = _names(pathogens, pathogen, row, isolates, _MOST_NAMES)
             notes.add_each(where, partial(_listing, term, lists), _percent(share[where]), listed)
     notes.add(much_untested & (never_share < _NEGLIGIBLE), note("note_untested_prior"))
     add_reliance(notes, counts, counts.source.organisms, ~posterior.withheld)
-    cascade = np.maximum.reduceat(
-        outcomes.cascade.transpose(1, 2, 0), pathogens.starts[:-1], axis=2
-    ).transpose(2, 0, 1)
+    # Pathogens that come from a prior or from other strata have no cascade of their own.
+    by_regimen = outcomes.cascade.transpose(1, 2, 0)
+    cascade = np.maximum.reduceat(by_regimen, pathogens.starts[:-1], axis=2).transpose(2, 0, 1)
     add_cascades(notes, cascade[..., 0] >= 0, cascade, counts.drugs)
     for term, where in posterior.flags().items():
         notes.add(where, note(term))

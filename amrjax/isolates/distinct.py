@@ -1,25 +1,18 @@
 """A column as its distinct texts and a code per row, so that each text is parsed once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from string import whitespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amrjax.errors import InputError
+from amrjax.isolates.arrow_text import NULL, factorize_text, is_arrow_text, threads_for
 from amrjax.isolates.values import BLANK, text_of
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-LETTERS = ["", *map(chr, range(1, 128))]
-_OFFSETS: dict[str, np.dtype] = {"string": np.dtype("i4"), "large_string": np.dtype("i8")}  # by type
-_IN_CACHE = 2**15  # rows whose offsets a core's cache holds
-_NULL = 255  # no letter of UTF-8, and -1 as an int8
-_UNSEEN = 254
 
 
 def text_series(values: Sequence[str] | pd.Index | np.ndarray) -> pd.Series:
@@ -31,64 +24,12 @@ def text_series(values: Sequence[str] | pd.Index | np.ndarray) -> pd.Series:
     return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values).cast(pa.large_string())))
 
 
-def letters_of(texts: "pa.ChunkedArray") -> np.ndarray | None:
-    """A byte per row of Arrow text that has one letter at most, as S/I/R has; else None.
-
-    Arrow's ``dictionary_encode`` takes several times as long, which doubles the time to read a DataFrame.
-    """
-    width = _OFFSETS.get(str(texts.type))
-    if width is None:
-        return None
-    letters, done = np.zeros(len(texts), np.uint8), 0
-    for chunk in filter(len, texts.chunks):
-        valid, offsets, data = chunk.buffers()
-        own, done = letters[done : done + len(chunk)], done + len(chunk)
-        ends = np.frombuffer(offsets, width, len(chunk) + 1, chunk.offset * width.itemsize)
-        for first in range(0, len(chunk), _IN_CACHE) if ends[-1] > ends[0] else ():
-            some, piece = ends[first : first + _IN_CACHE + 1], own[first : first + _IN_CACHE]
-            lengths = some[1:] - some[:-1]
-            if lengths.max() > 1:
-                return None
-            np.frombuffer(data, np.uint8).take(some[:-1], mode="clip", out=piece)
-            piece *= lengths.astype(np.uint8)
-        if chunk.null_count:
-            bits = np.unpackbits(
-                np.frombuffer(valid, np.uint8)[chunk.offset // 8 :],
-                count=chunk.offset % 8 + len(chunk),
-                bitorder="little",
-            )
-            own |= bits[chunk.offset % 8 :] - np.uint8(1)  # 0 wraps round to `_NULL`
-    return letters
-
-
-def letter_codes(letters: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    """Factorize the bytes from `letters_of`."""
-    data = letters.tobytes()
-    present = sorted(set(data[:1000]) - {_NULL})
-    while True:
-        table = bytearray([_UNSEEN] * 255 + [_NULL])
-        for code, byte in enumerate(present):
-            table[byte] = code
-        codes = data.translate(table)
-        if (rare := codes.find(_UNSEEN)) < 0:
-            break
-        present.append(data[rare])
-    return np.frombuffer(codes, np.int8), _letter_index(bytes(present))
-
-
-@lru_cache
-def _letter_index(letters: bytes) -> pd.Index:
-    """Making an index takes longer than coding a few thousand rows, and most columns share one."""
-    return pd.Index([LETTERS[byte] for byte in letters], dtype=str)
-
-
 def factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return a code per row, -1 where missing, and the values that the codes stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
-    is_arrow = isinstance(column.array, pd.arrays.ArrowExtensionArray)
-    if is_arrow and len(column) and (letters := letters_of(column.array.__arrow_array__())) is not None:
-        return letter_codes(letters)
+    if is_arrow_text(column) and len(column):
+        return factorize_text(column)
     try:
         return pd.factorize(column)
     except TypeError:  # cells that hold lists
@@ -115,7 +56,7 @@ class Distinct:
         # A search stops at its first hit, long before counting would.
         data, last = self.codes.tobytes(), len(self.texts) - 1
         return [
-            index for index in indices if (index < 128 and index in data) or (index == last and _NULL in data)
+            index for index in indices if (index < 128 and index in data) or (index == last and NULL in data)
         ]
 
     def commonest(self, indices: Iterable[int]) -> list[int]:
@@ -161,6 +102,17 @@ class Distinct:
 def distinct(column: pd.Series) -> Distinct:
     codes, values = factorize(column)
     return Distinct(codes, [*map(text_of, values.tolist()), ""])
+
+
+def distinct_columns(columns: list[pd.Series]) -> Iterator[Distinct]:
+    """Yield the `distinct` of each column, reading long ones side by side."""
+    if (threads := max(map(threads_for, columns), default=1)) == 1:
+        yield from map(distinct, columns)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        # A few at a time, since the codes of a column of MICs take eight bytes a row.
+        for first in range(0, len(columns), threads):
+            yield from pool.map(distinct, columns[first : first + threads])
 
 
 def _long_numbers(numbers: np.ndarray) -> pd.Series:
@@ -223,6 +175,8 @@ def combine(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def examples(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct rows of some columns of codes, as they appear. Also return a position of each."""
+    if len(columns[0]) == 1:  # as it is for every note of a table with one stratum
+        return np.zeros(1, np.intp), np.zeros(1, np.intp)
     codes, distinct = pd.factorize(reduce(pair_keys, columns))
     position = np.empty(len(distinct), np.intp)
     position[codes] = np.arange(len(codes))

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from amrjax.errors import Finding, InputError, Name, suggest, warn
+from amrjax.isolates.arrow_text import is_arrow_text
 from amrjax.isolates.dates import parse_dates
-from amrjax.isolates.distinct import distinct
+from amrjax.isolates.distinct import distinct, factorize
 from amrjax.isolates.io.reading import read
 from amrjax.isolates.options import YEAR, Periods
 from amrjax.isolates.values import is_blank, plain, text_of
@@ -28,6 +29,8 @@ _LOOKALIKES = (
 
 def label_text(value: Any) -> str:
     """Spell a label, alike whatever type its column has: 2024.0 as 2024, and midnight as its date."""
+    if type(value) in (str, int):  # most are, and the tests below are slow
+        return str(value)
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return MISSING
     if isinstance(value, datetime | np.datetime64):
@@ -127,26 +130,41 @@ def group(columns: dict[Hashable, pd.Series], rows: int) -> Strata:
 
 def dense_codes(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Renumber ``codes``, all below ``size``, without gaps. Return the new codes, and each one's old."""
-    if size > 4 * len(codes):
+    if size > max(4 * len(codes), 2**16):
         present, dense = np.unique(codes, return_inverse=True)
         return dense, present
     seen = np.zeros(size, bool)
     seen[codes] = True
-    return (np.cumsum(seen) - 1)[codes], np.flatnonzero(seen)
+    present, dense = np.flatnonzero(seen), np.empty(size, np.intp)
+    dense[present] = np.arange(len(present))
+    return dense.take(codes), present
+
+
+def _coded(column: pd.Series) -> tuple[np.ndarray, Any]:
+    """Return a code per row, -1 where missing, and the labels. All but Arrow's text are sorted."""
+    if is_arrow_text(column):
+        return factorize(column)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
+        numbers = column.to_numpy()
+        # Numbers that are no larger than the table need no hashing.
+        if numbers.min() >= 0 and (largest := int(numbers.max())) < len(numbers):
+            codes, present = dense_codes(numbers.astype(np.intp, copy=False), largest + 1)
+            return codes, present.astype(numbers.dtype)
+    try:
+        return pd.factorize(column, sort=True)
+    except TypeError:
+        raise InputError(f"The labels in {column.name!r} cannot be sorted. Make them all text.") from None
 
 
 def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    try:
-        codes, labels = pd.factorize(column, sort=True)
-    except TypeError:
-        raise InputError(f"The labels in {column.name!r} cannot be sorted. Make them all text.") from None
+    codes, labels = _coded(column)
     labels = pd.Index(labels)
     if is_categorical := isinstance(labels, pd.CategoricalIndex):
         labels = labels.astype(labels.categories.dtype)
     if labels.dtype.kind not in "ifMmu":
         texts = [*labels.tolist(), MISSING] if codes.min() < 0 else labels.tolist()
         merged, labels = _tidied(texts, sort=not is_categorical)
-        return merged[codes], labels
+        return merged.take(codes), labels
     if codes.min() < 0:
         return np.where(codes < 0, len(labels), codes), labels.insert(len(labels), np.nan)
     return codes, labels

@@ -58,7 +58,9 @@ def test_other_strata_change_nothing(messy, usual, sites):
     assert_identical(results(messy[messy["site"].isin(sites)].astype({"organism": str})), usual)
 
 
-def test_the_size_of_chunks_changes_nothing(messy, usual, monkeypatch):
+@pytest.mark.parametrize("cores", [1, 5])
+def test_the_size_of_chunks_changes_nothing(messy, usual, monkeypatch, cores):
+    monkeypatch.setattr(pathogens, "cores", lambda: cores)
     monkeypatch.setattr(pathogens, "_CHUNK_ROWS", 50)
     assert_identical(results(messy), usual)
 

@@ -42,7 +42,10 @@ class TableFit(NamedTuple):
 
 def prior_size(richness: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """Return the calibrated prior's worth in isolates: 1/K, rising to 1 with the share ``missing``."""
-    return 1 / richness + (1 - 1 / richness) * missing**2
+    size = missing**2
+    size *= 1 - 1 / richness
+    size += 1 / richness
+    return np.asarray(size)
 
 
 class ContingencyTable:

@@ -11,6 +11,7 @@ from scipy import sparse
 from amrjax.coverage.counts.sets import IsolateSets, Parts, runs
 from amrjax.errors import InputError
 from amrjax.isolates.strata import Strata, dense_codes
+from amrjax.runtime.chunks import cores, run_all
 
 _CHUNK_ROWS = 2**19  # smaller chunks spend their time in Python, where threads cannot share it
 
@@ -36,6 +37,13 @@ class Pathogens:
     def per_stratum(self, values: np.ndarray) -> np.ndarray:
         """Sum ``[pathogens, ...]`` to ``[strata, ...]``."""
         return np.add.reduceat(values.T, self.starts[:-1], axis=-1).T
+
+    def total_where(self, marked: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Sum ``values[pathogens]`` to ``[strata, regimens]``, where ``marked[pathogens, regimens]``."""
+        regimen, pathogen = np.divmod(np.flatnonzero(marked.T), len(marked))
+        shape = len(self.starts) - 1, marked.shape[1]
+        cell = self.stratum.take(pathogen) * shape[1] + regimen
+        return np.bincount(cell, values.take(pathogen), shape[0] * shape[1]).astype(float).reshape(shape)
 
     def of_strata(self, strata: slice) -> tuple["Pathogens", slice]:
         """Return the pathogens of a run of strata, and where they are among these."""
@@ -129,15 +137,19 @@ def group_pathogens(
     stratum: np.ndarray, organism: np.ndarray, names: list[str], strata: int, n: np.ndarray | None
 ) -> tuple[Pathogens, np.ndarray]:
     """Return the pathogens of rows that each stand for ``n`` isolates, or one, and each row's."""
-    pathogen, pairs = dense_codes(stratum * len(names) + organism, strata * len(names))
+    pair = stratum * len(names)
+    pair += organism
+    pathogen, pairs = dense_codes(pair, strata * len(names))
     starts = np.searchsorted(pairs // len(names), np.arange(strata + 1))
     return Pathogens(names, pairs % len(names), np.bincount(pathogen, n).astype(np.int64), starts), pathogen
 
 
 def _counting_sort(pathogen: np.ndarray) -> np.ndarray:
     """Return the sorting order, by transposing a sparse matrix: several times faster than argsort."""
-    rows = np.arange(len(pathogen) + 1)
-    return sparse.csr_array((np.ones(len(pathogen), bool), pathogen, rows)).tocsc().indices
+    narrow = np.int32 if len(pathogen) < 2**31 - 1 else np.int64
+    rows = np.arange(len(pathogen) + 1, dtype=narrow)
+    by_row = sparse.csr_array((np.ones(len(pathogen), bool), pathogen.astype(narrow), rows))
+    return np.asarray(by_row.tocsc().indices, np.intp)
 
 
 def find_pathogens(
@@ -150,15 +162,35 @@ def find_pathogens(
             ", or add one if all isolates are of one species."
         )
     organisms = table["organism"].array
-    names = sorted(organisms.categories)
-    rank = pd.Index(names).get_indexer(organisms.categories)
-    return group_pathogens(strata.codes, rank[organisms.codes], names, len(strata.labels), n)
+    names = sorted(organisms.categories.tolist())
+    organism = organisms.codes
+    if names != organisms.categories.tolist():
+        organism = pd.Index(names).get_indexer(organisms.categories).take(organism)
+    return group_pathogens(strata.codes, organism, names, len(strata.labels), n)
 
 
 def sort_isolates(
     pathogens: Pathogens, pathogen: np.ndarray, results: dict[str, np.ndarray], culture: np.ndarray | None
 ) -> SortedIsolates:
     """Put a table's columns in the order of each row's ``pathogen``."""
-    order = _counting_sort(pathogen)
-    in_order = {drug: results[drug].take(order) for drug in sorted(results)}
-    return SortedIsolates(pathogens, in_order, None if culture is None else culture.take(order))
+    drugs = sorted(results)
+    columns = [results[drug] for drug in drugs] + ([] if culture is None else [culture])
+    in_order, first_rows = [np.empty_like(column) for column in columns], np.append(0, pathogens.n.cumsum())
+    # Each thread takes a run of pathogens, with about as many isolates as the others.
+    threads = min(cores(), -(-len(pathogen) // _CHUNK_ROWS))
+    edges = np.unique(first_rows.searchsorted(np.linspace(0, len(pathogen), threads + 1)))
+
+    def sort_run(run: tuple[int, int]) -> None:
+        first, end = run
+        if threads == 1:
+            order = _counting_sort(pathogen)
+        else:
+            rows = np.flatnonzero((pathogen >= first) & (pathogen < end))
+            order = rows.take(_counting_sort(pathogen.take(rows)))
+        for column, ordered in zip(columns, in_order, strict=True):
+            column.take(order, mode="clip", out=ordered[first_rows[first] : first_rows[end]])
+
+    run_all(sort_run, list(pairwise(edges.tolist())))
+    return SortedIsolates(
+        pathogens, dict(zip(drugs, in_order, strict=False)), None if culture is None else in_order[-1]
+    )

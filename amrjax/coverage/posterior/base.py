@@ -48,7 +48,7 @@ class Posterior(ABC):
     @cached_property
     def untested_share(self) -> np.ndarray:
         """``[strata, regimens]``: the incidence of the pathogens that were never tested."""
-        return self.pathogens.per_stratum(self.mean.incidence[:, None] * self.outcomes.never_tested)
+        return self.pathogens.total_where(self.outcomes.never_tested, self.mean.incidence)
 
     def flags(self) -> dict[str, np.ndarray]:
         """Return this posterior's own notes: their terms, and the ``[strata, regimens]`` that get each."""

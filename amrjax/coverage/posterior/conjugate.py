@@ -75,7 +75,8 @@ def conjugate_posterior(pathogens: Pathogens, outcomes: OutcomeCounts, calibrate
     a, b = beta_prior(outcomes.expected_resistant, size)
     a += outcomes.covered
     b += outcomes.failed
-    unknown = outcomes.never_tested * pathogens.n[:, None] + outcomes.no_result
+    unknown = outcomes.never_tested * pathogens.n[:, None].astype(float)
+    unknown += outcomes.no_result
     withheld = mostly_unknown(pathogens, unknown) & calibrated
     return BetaPosterior(
         pathogens=pathogens, outcomes=outcomes, withheld=withheld, concentration=pathogens.n + alpha, a=a, b=b

@@ -15,7 +15,7 @@ from amrjax.isolates.annotations import (
     standard_named,
     standards_in,
 )
-from amrjax.isolates.distinct import Distinct, distinct
+from amrjax.isolates.distinct import Distinct, distinct, distinct_columns
 from amrjax.isolates.io.columns.headers import SUFFIXES, DrugColumn, Headers
 from amrjax.isolates.io.columns.layouts import TEST_ROLES, VALUE_ROLES, layout_of
 from amrjax.isolates.io.columns.plan import ColumnPlan
@@ -42,6 +42,8 @@ def read_wide(frame: Columns, plan: ColumnPlan, results: DrugResults) -> dict[Ha
     signs_by_stem = {plan.drugs[header].drug.stem: header for header in signs.values()}
     targets: dict[Hashable, list[str]] = {}
     parsed: dict[Hashable, dict[str, Any]] = {}
+    uncoded = [header for header in plan.sources if not isinstance(frame[header].dtype, pd.CategoricalDtype)]
+    read_ahead = distinct_columns([frame[header] for header in uncoded])
     for header in plan.sources:
         column, values = plan.drugs[header], frame[header]
         drug, suffix = column.drug, SUFFIXES[column.holds]
@@ -50,7 +52,7 @@ def read_wide(frame: Columns, plan: ColumnPlan, results: DrugResults) -> dict[Ha
             parsed[header] = {suffix: values}
             results.log.cells[READ_CELLS] += int(values.count()) if results.log.for_check else 0
         else:
-            cells = distinct(values)
+            cells = next(read_ahead) if header in uncoded else distinct(values)
             cells = cells if sign is None else cells.join(distinct(frame[sign]), with_sign)
             parsed[header] = results.parse(header, column, cells)
         if sign is not None and "_mic" in parsed[header]:

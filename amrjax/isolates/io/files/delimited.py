@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv as pa_csv
 
 from amrjax.errors import InputError
-from amrjax.isolates.distinct import LETTERS, letter_codes, letters_of
+from amrjax.isolates.arrow_text import LETTERS, letter_codes, letters_of
 from amrjax.isolates.io.files.cells import padded_sheet, text_sheet
 from amrjax.isolates.io.files.headerless import as_tests, is_headerless
 from amrjax.isolates.io.files.sheets import (
