@@ -149,7 +149,7 @@ def test_the_accelerators_programs_lower_with_no_scatter_or_sort():
     for program, arguments in [
         (kernels.compiled_step("gpu"), (wisca_model, 1000, *step_arguments(2))),
         (kernels.compiled_step("gpu"), (difference_model, 1000, *step_arguments(3))),
-        (blocks._add, (pair, pair, integers((3,)))),
+        (blocks._add, (pair, pair, integers((8, 3)))),
         (simulation._select, (pair[0], integers((4,)))),
     ]:
         text = export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()

@@ -27,6 +27,7 @@ Values = TypeVar("Values", np.ndarray, Array)
 _HOST = "cpu"  # the platform whose sums NumPy keeps
 # Variates in a step. On a CPU, fewer add dispatch, and more make a single stratum wait.
 _HOST_STEPS, _ACCELERATOR_STEPS = (2**20,), (2**21, 2**24, 2**27)
+_SPANS_AT_ONCE = 8
 _MOST_AT_ONCE = 2**28  # variates of one chunk, on all threads together
 _WORTH_A_PROGRAM = 2**26  # variates of padding, which on a CPU take as long as loading a few programs
 
@@ -61,8 +62,11 @@ class DeviceSums:
         self._sums = jnp.zeros((strata, regimens, draws)), jnp.zeros((strata, 1, draws))
 
     def add(self, step: Sums, spans: list[Span]) -> None:
-        for span in spans:
-            self._sums = _add(self._sums, step, np.array(span, np.int32))
+        # Every launch rewrites all the sums, so it takes several spans. Empty ones keep its shape fixed.
+        padded = np.zeros((ceil(len(spans) / _SPANS_AT_ONCE) * _SPANS_AT_ONCE, 3), np.int32)
+        padded[: len(spans)] = spans
+        for some in padded.reshape(-1, _SPANS_AT_ONCE, 3):
+            self._sums = _add(self._sums, step, some)
 
     def draws(self) -> Array:
         return _divide(*self._sums)
@@ -80,13 +84,19 @@ def _with_span(sums: Sums, step: Sums, span: Array) -> Sums:
     return weighted, total
 
 
+def _with_spans(sums: Sums, step: Sums, spans: Array) -> Sums:
+    for span in spans:
+        sums = _with_span(sums, step, span)
+    return sums
+
+
 def _ratio(weighted: Values, total: Values) -> Values:
     """Divide as XLA does, so that the host rounds alike. NumPy's array is overwritten."""
     weighted *= 1 / total
     return weighted
 
 
-_add = jit(_with_span, donate_argnums=0)
+_add = jit(_with_spans, donate_argnums=0)
 _divide = jit(_ratio, donate_argnums=0)
 
 
