@@ -221,7 +221,9 @@ def resolve_regimen(
         return bool(drug_code(name)) and not all(find_stem(table, part) for part in name.split("+"))
 
     def resolve(name: str) -> str:
-        if fillable and (code := drug_code(name)) and not find_stem(table, name):
+        if stem := find_stem(table, name):
+            return stem
+        if fillable and (code := drug_code(name)):
             # Results that the table has and cannot use are better mended than replaced by a rule.
             unusable = {code, f"{code}_mic"} & {*memo_of(table).unusable, *table} or _zones_of(table, code)
             if not (unusable or _variants_of(table, code)) and fillable(code):

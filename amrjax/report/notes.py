@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from amrjax.report.numbers import Numbers, numbers_in
@@ -75,12 +76,10 @@ class Notes(dict[str, tuple[Note, ...]]):
     def record(self, cells: Iterable[tuple[Note, ...]]) -> list[str]:
         """Keep each cell's notes, and return its English text."""
         english, texts = numbers_in("en"), []
-        spelled: dict[tuple[Note, ...], str] = {}
+        spelled = cache(partial(Note.text, numbers=english))  # many cells share a note
         for cell in cells:
-            if (text := spelled.get(cell)) is None:
-                text = spelled[cell] = _sentences(cell, english)
-                self[text] = cell
-            texts.append(text)
+            texts.append(" ".join(map(spelled, cell)))
+            self[texts[-1]] = cell
         return texts
 
     def translate(self, texts: Sequence[str], numbers: Numbers) -> list[str]:

@@ -152,6 +152,8 @@ def _concerned(isolates: SortedIsolates, regimens: list[Regimen], code: int) -> 
     """Return the regimens with an agent, or a surrogate of one, that has a result of this code."""
     names, columns = tuple(isolates.pathogens.names), tuple(isolates.results)
     having = {drug for drug, codes in isolates.results.items() if (codes == code).any()}
+    if not having:
+        return []
     drugs = {
         drug for drug in agents_of(regimens) if having & {drug, *rule_table(names, drug, columns).surrogates}
     }

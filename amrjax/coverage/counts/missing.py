@@ -100,9 +100,9 @@ def impute(
             )
         else:
             fit = table.fit(counts, pathogens.richness.take(members), None)
-        for whole, part in zip(imputed, fit.imputed, strict=True):
-            # Rounding removes the last bits, which vary with the other pathogens in the same batch.
-            whole[..., members] = part.round(7)
+        # Rounding removes the last bits, which vary with the other pathogens in the same batch.
+        for whole, part in zip(_rows(imputed), _rows(fit.imputed), strict=True):
+            whole[members] = part.round(7)
 
         pattern = np.full(3 ** len(used), -1)
         pattern[present] = np.arange(len(present))
@@ -116,6 +116,11 @@ def impute(
         index, part, _ = asked.take(rows).overlaps(completions.parts, sets.words)
         expected[:, rows.take(index)] = [completions.mean(values).take(part) for values in completed]
     return Imputation(imputed, expected, completed[0])
+
+
+def _rows(imputed: Imputed) -> list[np.ndarray]:
+    """Return views of ``[pathogens]``, which are twice as fast to write into as a matrix is."""
+    return [row for values in imputed for row in (values if values.ndim > 1 else [values])]
 
 
 def _tally_every_pattern(

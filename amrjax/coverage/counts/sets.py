@@ -102,6 +102,7 @@ class IsolateSets:
         self._large = self.is_large.nonzero()[0]
         self._further = (n.take(self._large) - 1) // _BITS  # [large pathogens]
         self._further_starts = self._further.cumsum() - self._further
+        self._further_ends = self._further_starts + self._further - 1
         self._further_pathogen = self._large.repeat(self._further)
         self.words = len(n) + len(self._further_pathogen)
 
@@ -166,8 +167,11 @@ class IsolateSets:
         ones = np.bitwise_count(isolates)
         counts: np.ndarray = ones[..., : len(self.n)].astype(dtype)
         if len(self._large):
-            further = np.add.reduceat(ones[..., len(self.n) :], self._further_starts, axis=-1, dtype=dtype)
-            counts[..., self._large] += further
+            # Differences of a running total are several times faster than `reduceat`.
+            totals = ones[..., len(self.n) :].cumsum(axis=-1, dtype=np.intp).take(self._further_ends, axis=-1)
+            further = counts.take(self._large, axis=-1) + totals
+            further[..., 1:] -= totals[..., :-1]
+            counts[..., self._large] = further
         return counts
 
     def only(self, isolates: np.ndarray, pathogens: np.ndarray) -> np.ndarray:
