@@ -80,6 +80,8 @@ def test_only_a_chunks_last_step_is_padded():
 
 def test_sums_on_the_device_and_the_width_of_steps_change_no_draw(ragged, monkeypatch):
     expected = drawn(ragged)
+    monkeypatch.setattr(blocks, "_HOST_STEPS", (2**18, 2**20))
+    np.testing.assert_array_equal(drawn(ragged), expected)
     as_accelerator(monkeypatch, (2**18, 2**20))
     np.testing.assert_array_equal(drawn(ragged), expected)
     few = np.array([0, 2, 3])  # these take the narrower step
@@ -108,7 +110,7 @@ def tables(example, device):
 
 def test_the_accelerators_path_gives_the_hosts_tables(example, monkeypatch):
     expected = tables(example, "cpu")
-    as_accelerator(monkeypatch, blocks._HOST_STEPS)
+    as_accelerator(monkeypatch, blocks._HOST_STEPS[:1])
     monkeypatch.delattr(blocks, "HostSums")
     for found, table in zip(tables(example, "cpu"), expected, strict=True):
         pd.testing.assert_frame_equal(found, table, check_exact=True)

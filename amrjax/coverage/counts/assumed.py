@@ -105,7 +105,7 @@ class Priors:
     def chances(self, cases: np.ndarray, others: np.ndarray, variables: list[Outcome]) -> Chance:
         """Update some cases by the like isolates that have the outcomes ``others[variables, cases]``."""
         tested, covered, ignored = (each.take(cases) for each in self.evidence)
-        if len(narrowed := others.any(axis=0).nonzero()[0]):
+        if len(narrowed := np.flatnonzero(others.any(axis=0))):
             some, own = self.like.cases.select(cases.take(narrowed))
             words, like = self.like.words.take(own), self.like.tested.take(own)
             for needed, (covers, fails) in zip(

@@ -86,7 +86,7 @@ class _Rules:
         """Return what ``covers`` that no rule contradicts, and `Agent.overruled`."""
         overruled: dict[str, np.ndarray] = {}
         overrides = self.table.overrides[self.surrogate, :, self.code]
-        for result in overrides.any(axis=1).nonzero()[0]:
+        for result in np.flatnonzero(overrides.any(axis=1)).tolist():
             wrong = self.sets.only(covers & self._having(result), overrides[result].take(self.organism))
             if wrong.any():
                 name = self.table.surrogates[self.surrogate[result]]

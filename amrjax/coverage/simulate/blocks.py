@@ -26,7 +26,8 @@ from amrjax.runtime.programs import jit
 Values = TypeVar("Values", np.ndarray, Array)
 _HOST = "cpu"  # the platform whose sums NumPy keeps
 # Variates in a step. On a CPU, fewer add dispatch, and more make a single stratum wait.
-_HOST_STEPS, _ACCELERATOR_STEPS = (2**20,), (2**21, 2**24, 2**27)
+_HOST_STEPS, _ACCELERATOR_STEPS = (2**20, 2**22), (2**21, 2**24, 2**27)
+_STEPS_A_CORE = 64  # that a CPU's wider step must fill, to repay compiling it
 _SPANS_AT_ONCE = 8
 _MOST_AT_ONCE = 2**28  # variates of one chunk, on all threads together
 _WORTH_A_PROGRAM = 2**26  # variates of padding, which on a CPU take as long as loading a few programs
@@ -160,7 +161,8 @@ class Blocks:
         blocks = -(-self.sizes // BLOCK)
         total_blocks, block_variates = blocks.sum(), BLOCK * (self.n_regimens + 1) * max(draws, SET_UP)
         widths = [max(1, size // block_variates) for size in (_HOST_STEPS if on_host else _ACCELERATOR_STEPS)]
-        width = max([widths[0], *(wide for wide in widths if wide * len(devices) <= total_blocks)])
+        fewest_steps = _STEPS_A_CORE * cores() if on_host else len(devices)
+        width = max([widths[0], *(wide for wide in widths if wide * fewest_steps <= total_blocks)])
         block_sizes = self._block_sizes(block_variates) if on_host else [BLOCK]
         # Strata are summed in chunks, largest first. A device's sums are padded, so that few shapes compile.
         length = min(width, ceil(len(keys) / len(devices)))
