@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import amrjax
-from amrjax.coverage.counts import pathogens
+from amrjax.coverage.counts import missing, pathogens
 
 REGIMENS = ["CRO", "AMC + GEN", "TZP + CIP + VAN"]
 
@@ -63,6 +63,12 @@ def test_the_size_of_chunks_changes_nothing(messy, usual, monkeypatch, cores):
     monkeypatch.setattr(pathogens, "cores", lambda: cores)
     monkeypatch.setattr(pathogens, "_CHUNK_ROWS", 50)
     assert_identical(results(messy), usual)
+
+
+def test_both_ways_to_tally_the_patterns_of_results_agree(messy, usual, monkeypatch):
+    monkeypatch.setattr(missing, "_FEW_VARIABLES", 0)
+    for found, expected in zip(results(messy), usual, strict=True):
+        pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-7)
 
 
 @pytest.mark.parametrize("dtype", [float, str, "category", "Int16", object])

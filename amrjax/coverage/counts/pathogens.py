@@ -173,9 +173,13 @@ def sort_isolates(
     pathogens: Pathogens, pathogen: np.ndarray, results: dict[str, np.ndarray], culture: np.ndarray | None
 ) -> SortedIsolates:
     """Put a table's columns in the order of each row's ``pathogen``."""
-    drugs = sorted(results)
-    columns = [results[drug] for drug in drugs] + ([] if culture is None else [culture])
-    in_order, first_rows = [np.empty_like(column) for column in columns], np.append(0, pathogens.n.cumsum())
+    sorted_results = {drug: np.empty_like(results[drug]) for drug in sorted(results)}
+    columns = [(results[drug], ordered) for drug, ordered in sorted_results.items()]
+    sorted_culture = None
+    if culture is not None:
+        sorted_culture = np.empty_like(culture)
+        columns.append((culture, sorted_culture))
+    first_rows = np.append(0, pathogens.n.cumsum())
     # Each thread takes a run of pathogens, with about as many isolates as the others.
     threads = min(cores(), -(-len(pathogen) // _CHUNK_ROWS))
     edges = np.unique(first_rows.searchsorted(np.linspace(0, len(pathogen), threads + 1)))
@@ -187,10 +191,9 @@ def sort_isolates(
         else:
             rows = np.flatnonzero((pathogen >= first) & (pathogen < end))
             order = rows.take(_counting_sort(pathogen.take(rows)))
-        for column, ordered in zip(columns, in_order, strict=True):
+        for column, ordered in columns:
+            # The default mode would write to a buffer first.
             column.take(order, mode="clip", out=ordered[first_rows[first] : first_rows[end]])
 
     run_all(sort_run, list(pairwise(edges.tolist())))
-    return SortedIsolates(
-        pathogens, dict(zip(drugs, in_order, strict=False)), None if culture is None else in_order[-1]
-    )
+    return SortedIsolates(pathogens, sorted_results, sorted_culture)
