@@ -92,10 +92,10 @@ def within_screen(figures: Figures) -> Iterator[None]:
     turns, needed, in_workers, in_programs = {}, {}, [], []
     reports = Cohort.reports
 
-    def reported(cohort: Cohort, whole: bool) -> Iterator[tuple[int, Any]]:
+    def reported(cohort: Cohort) -> Iterator[tuple[int, Any]]:
         identity = vars(cohort).setdefault("identity", object())  # outlasts it, and holds no device memory
         turns[identity] = cohort.turns
-        for fit, report in reports(cohort, whole):
+        for fit, report in reports(cohort):
             needed[identity, fit] = float(report.summary.turns)
             yield fit, report
 

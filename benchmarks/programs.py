@@ -8,6 +8,8 @@ import jax
 import numpy as np
 
 import amrjax
+from amrjax.coverage.simulate import blocks, kernels, simulation
+from amrjax.coverage.simulate.beta import BLOCK
 from amrjax.mixture.drug_set import DrugSet, readings_of
 from amrjax.mixture.inference import nuts, programs
 from amrjax.mixture.inference.cohort import stacked
@@ -60,4 +62,20 @@ def mixture(drugs: int, where: Placement, priors: Any = "default") -> Iterator[P
 
 
 def wisca() -> Iterator[Program]:
-    yield from ()
+    """Yield the widest step of 10 regimens and 1,000 draws, and what sums it and finds its quantiles."""
+    rows, floats = blocks._ACCELERATOR_STEPS[-1] // (BLOCK * 11 * 1000), partial(Shape, dtype=np.float32)
+    shapes = (
+        Shape((rows, 2), np.uint32),
+        floats((rows, BLOCK)),
+        [floats((rows, BLOCK, 10))] * 2,
+        Shape((10,), np.uint32),
+    )
+    yield Program("step", partial(kernels._step, kernels.wisca_model, 1000), shapes)
+    yield Program(
+        "compare", partial(kernels._step, kernels.difference_model, 1000), (*shapes[:2], shapes[2][:1] * 3)
+    )
+    sums = floats((rows, 10, 1000)), floats((rows, 1, 1000))
+    yield Program("add", blocks._with_spans, (sums, sums, Shape((blocks._SPANS_AT_ONCE, 3), np.int32)))
+    yield Program("divide", blocks._ratio, sums)
+    yield Program("quantiles", simulation._bisect, (sums[0], Shape((4,), np.int32)))
+    yield Program("share", simulation._count, (sums[0], floats(()), floats(())))

@@ -23,7 +23,7 @@ _BEFORE_CHECK = 0.9  # of a fit's progress
 
 
 def cohort_of(
-    sets: Sequence[DrugSet], keys: np.ndarray, options: SamplingOptions, placement: Placement
+    sets: Sequence[DrugSet], keys: np.ndarray, options: SamplingOptions, placement: Placement, whole: bool
 ) -> Cohort:
     """Pad the fits to one shape, send them to the device, and start their chains."""
     effort = first_effort(options.chains, options.warmup, options.draws)
@@ -35,7 +35,7 @@ def cohort_of(
     size = max(data.cells.size for data in sets)
     side = max(grid_side(cells) for data in sets for cells in data.pair_cells)
     padded = [fit_data(data, options.priors, size, side, placement.device.platform) for data in sets]
-    return Cohort(design, padded, keys, effort, placement)
+    return Cohort(design, padded, keys, effort, placement, whole)
 
 
 def sample(
@@ -50,13 +50,13 @@ def sample(
 
     ``count`` is told of progress, in fits.
     """
-    cohort, counted = cohort_of(sets, keys, options, placement), 0.0
+    cohort, counted = cohort_of(sets, keys, options, placement, whole), 0.0
     while cohort.unfinished.any():
         for done in cohort.advance():
             progress = np.where(cohort.unfinished, _BEFORE_CHECK * done, 1).sum()
             count(max(progress - counted, 0))
             counted = max(progress, counted)
-        for index, report in cohort.reports(whole):
+        for index, report in cohort.reports():
             data, effort, (estimates, two_components, divergences, _) = (
                 sets[index],
                 cohort.efforts[index],

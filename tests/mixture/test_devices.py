@@ -50,6 +50,7 @@ def test_a_batch_with_mixed_sizes_and_retries_is_repeatable_and_sent_once(table,
     monkeypatch.setattr(jax, "device_put", lambda data, device: sent.append(put(data, device)) or sent[-1])
     monkeypatch.setattr(cohort.Cohort, "order", lambda *call: efforts.append(call[2]) or order(*call))
     batched = screen_mdr(table, **options, batch=2).table
+    sent = [data for data in sent if isinstance(data, programs.FitData)]
     assert sorted(data.counts.shape for data in sent) == [(8, 64), (8, 128)]
     assert all(data.counts.dtype == np.float64 for data in sent)
     assert {0, 1} <= {effort.attempt for effort in efforts if effort}

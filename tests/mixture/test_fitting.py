@@ -148,12 +148,12 @@ def test_only_what_the_data_support_is_reported(options, status, reason):
 def test_a_fit_is_retried_with_longer_chains_and_then_withheld(monkeypatch):
     attempts, reports = [], Cohort.reports
 
-    def stuck(cohort, whole):
+    def stuck(cohort):
         attempts.append(cohort.efforts[0])
         lanes = cohort._lanes
         with jax.enable_x64(True):
             cohort._lanes = lanes._replace(draws=lanes.draws.at[0, :, 6].add(-1.0))  # one chain's rho
-        return reports(cohort, whole)
+        return reports(cohort)
 
     monkeypatch.setattr(Cohort, "reports", stuck)
     fit = fit_mdr(simulate_mics(), DRUGS, warmup=50, draws=100)

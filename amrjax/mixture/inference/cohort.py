@@ -1,6 +1,7 @@
 """Fits of one shape on one device. Their data go up once, and the host only chooses which chains run next."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from amrjax.runtime.devices import running_on
 
 _FEW_DRAWS = 256  # most fits need no more, and a CPU would take four times as long to sort the whole room
 _LEAST_FULL = 0.5  # the share of a batch's lanes that must have work, or else a narrower one runs
+_compiled: set[tuple] = set()  # the kinds of cohort that this process has run
 
 
 class Report(NamedTuple):
@@ -37,22 +39,66 @@ def stacked(data: Sequence[FitData], size: int) -> FitData:
 
 
 class Cohort:
-    """Each fit has ``design.chains`` lanes in turn. ``keys`` are ``[fits, 2]``."""
+    """Each fit has ``design.chains`` lanes in turn, and a key. If ``whole``, reports have all the sites."""
 
     def __init__(
-        self, design: Design, data: Sequence[FitData], keys: np.ndarray, effort: Effort, placement: Placement
+        self,
+        design: Design,
+        data: Sequence[FitData],
+        keys: np.ndarray,
+        effort: Effort,
+        placement: Placement,
+        whole: bool,
     ) -> None:
-        self._design, self._placement, self._keys = design, placement, keys
+        self._design, self._placement, self._keys, self._whole = design, placement, keys, whole
         self.efforts, self.unfinished = [effort] * len(data), np.ones(len(data), bool)
         self.turns = 0  # that all lanes have taken, whether or not they were needed
         self._iterations, self._rounds = np.zeros((2, len(data) * design.chains), int)
         self._data = self._call(jax.device_put, stacked(data, placement.fits), placement.device)
-        batches = np.arange(placement.fits).reshape(-1, placement.batch)
-        started = [
-            self._run(programs.start, design)(self._take(self._data, b)) for b in batches if b[0] < len(data)
-        ]
+        if (kind := (design, placement, whole, *map(np.shape, jax.tree.leaves(data[0])))) in _compiled:
+            self._lanes = self._started()
+        else:
+            _compiled.add(kind)
+            self._lanes = self._started_while_compiling()
+
+    def _started(self) -> programs.Lane:
+        batches = np.arange(self._placement.fits).reshape(-1, self._placement.batch)
+        start = self._run(programs.start, self._design)
+        started = [start(self._take(self._data, fits)) for fits in batches if fits[0] < len(self.efforts)]
         started += started[-1:] * (len(batches) - len(started))
-        self._lanes = started[0] if len(started) == 1 else self._run(programs.join)(started)
+        return started[0] if len(started) == 1 else self._run(programs.join)(started)
+
+    def _started_while_compiling(self) -> programs.Lane:
+        """Give the later programs nothing to do, so that they compile on the other cores meanwhile."""
+        start = programs.compiled(programs.start, self._placement.device.platform, self._design)
+        shapes = self._call(start.eval_shape, self._take(self._data, np.arange(self._placement.batch)))
+
+        def blank(lanes: int, shapes: Any) -> Any:
+            zeros = jax.tree.map(lambda x: np.zeros((lanes, *x.shape[1:]), x.dtype), shapes)
+            return self._call(jax.device_put, zeros, self._placement.device)
+
+        def advance(width: int) -> None:
+            orders = programs.take(self._orders(), np.zeros(width, int))
+            self._run(programs.advance, self._design)(self._data, orders, blank(width, shapes), np.int32(0))
+
+        def report() -> None:
+            self._reported([0], blank(self._placement.fits * self._design.chains, shapes.draws))
+
+        widths = self._widths if self._placement.device.platform != "cpu" else self._widths[:1]
+        jobs: list[Callable[[], Any]] = [
+            self._started,
+            *(partial(advance, width) for width in widths),
+            report,
+        ]
+        return run_all(lambda job: job(), jobs)[0]
+
+    @property
+    def _widths(self) -> list[int]:
+        """The numbers of lanes that may advance together, widest first."""
+        widths = [self._placement.lanes]
+        while widths[-1] >= NARROWER * self._design.chains:
+            widths.append(ceil(widths[-1] / NARROWER))
+        return widths
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Wait for the result, since a device's error may only arrive with it."""
@@ -82,16 +128,15 @@ class Cohort:
 
     def advance(self) -> Iterator[np.ndarray]:
         """Run until some fits have their draws and no full batch is waiting. Yield each fit's progress."""
-        orders, chains, placement = self._orders(), self._design.chains, self._placement
+        orders, chains, placement, widths = self._orders(), self._design.chains, self._placement, self._widths
         while True:
             left = (orders.goal - self._iterations).clip(0)
             done = 1 - left.reshape(-1, chains).mean(1) / orders.goal[::chains].clip(1)
             yield done
-            waiting, width = np.count_nonzero(left), placement.lanes
-            if waiting < width * placement.threads and (self.unfinished & (done == 1)).any():
+            waiting = np.count_nonzero(left)
+            if waiting < placement.lanes * placement.threads and (self.unfinished & (done == 1)).any():
                 return
-            while waiting < _LEAST_FULL * width and width >= NARROWER * chains:
-                width = ceil(width / NARROWER)
+            width = next((width for width in widths if waiting >= _LEAST_FULL * width), widths[-1])
             # The chains with most turns to go run first, so that all end at about the same time.
             order = np.argsort(-left * (self._rounds + 1) / (self._iterations + 8), kind="stable")
             groups = pad(order, width * min(placement.threads, ceil(waiting / width))).reshape(-1, width)
@@ -111,26 +156,29 @@ class Cohort:
             self.turns += nuts.ROUND * int((rounds - self._rounds[lanes]).sum())
             self._iterations[lanes], self._rounds[lanes] = np.asarray(moved.chain.iteration), rounds
 
-    def reports(self, whole: bool) -> Iterator[tuple[int, Report]]:
-        """Yield each unfinished fit that has its draws, with those of all sites if ``whole``."""
+    def reports(self) -> Iterator[tuple[int, Report]]:
+        """Yield each unfinished fit that has its draws."""
         reached, width = self._iterations.reshape(len(self.efforts), -1).min(1), self._placement.reported
-        ready = [
-            fit
-            for fit in np.flatnonzero(self.unfinished).tolist()
-            if reached[fit] >= self.efforts[fit].iterations
-        ]
+        unfinished = np.flatnonzero(self.unfinished).tolist()
+        ready = [fit for fit in unfinished if reached[fit] >= self.efforts[fit].iterations]
         for first in range(0, len(ready), width):
             fits = ready[first : first + width]
-            index, n = pad(np.array([(fit, self.efforts[fit].draws) for fit in fits], np.int32), width).T
-            few = self._placement.device.platform == "cpu" and n.max() <= _FEW_DRAWS
-            size = _FEW_DRAWS if few else self._design.room
-            summarise = self._run(programs.summarise, self._design, size, whole)
-            summary, sites, by_pair = summarise(self._data, self._lanes.draws, index, n)
-            predicted = self._run(programs.check)(self._data.grids, index, by_pair)
-            summary, sites, predicted = jax.tree.map(np.asarray, (summary, sites, predicted))
+            summary, sites, predicted = self._reported(fits, self._lanes.draws)
             for i, fit in enumerate(fits):
-                own = {name: values[i, :, : n[i]] for name, values in sites.items()}
+                own = {name: values[i, :, : self.efforts[fit].draws] for name, values in sites.items()}
                 yield fit, Report(Summary(*(x[i] for x in summary)), own, tuple(x[i] for x in predicted))
+
+    def _reported(self, fits: list[int], draws: Any) -> Report:
+        """Return the reports of these fits as one batch."""
+        asked = np.array([(fit, self.efforts[fit].draws) for fit in fits], np.int32)
+        index, n = pad(asked, self._placement.reported).T
+        few = self._placement.device.platform == "cpu" and n.max() <= _FEW_DRAWS
+        summarise = self._run(
+            programs.summarise, self._design, _FEW_DRAWS if few else self._design.room, self._whole
+        )
+        summary, sites, by_pair = summarise(self._data, draws, index, n)
+        predicted = self._run(programs.check)(self._data.grids, index, by_pair)
+        return jax.tree.map(np.asarray, Report(summary, sites, predicted))
 
     def order(self, fit: int, effort: Effort | None) -> None:
         """Give a fit more to do, from its modes again if that is a new attempt, or else finish it."""

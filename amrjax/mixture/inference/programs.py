@@ -228,7 +228,7 @@ def check(grids: predictive.Grid, fits: Array, draws: tuple[Array, ...]) -> tupl
 
 
 @cache
-def compiled(program: Callable[..., Any], platform: str, *static: Any) -> Callable[..., Any]:
+def compiled(program: Callable[..., Any], platform: str, *static: Any) -> Any:
     """Return one of these programs for a kind of device, given its first arguments."""
     options = xla_cpu.small_kernels(platform) or repeatable(platform)
     return jit(
