@@ -32,8 +32,8 @@ from amrjax.runtime.units import complete, devices_for
 def screen_mdr(isolates: Any, drugs: Sequence[str] | None = None, **options: Any) -> Screen:
     """Fit the mixture to every pair of drugs, for each species in every stratum.
 
-    The chains are shorter than in `fit_mdr`, and lengthen only where a fit misses an ESS of 400 or an R-hat
-    of 1.01. Joint fits, and screens of under 256 fits, run on the CPU unless another device is named.
+    Each fit draws until it has an ESS of 400 and an R-hat under 1.01. Joint fits, and small screens, run on
+    the CPU unless another device is named.
 
     Parameters
     ----------

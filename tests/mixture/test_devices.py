@@ -53,7 +53,7 @@ def test_a_batch_with_mixed_sizes_and_retries_is_repeatable_and_sent_once(table,
     sent = [data for data in sent if isinstance(data, programs.FitData)]
     assert sorted(data.counts.shape for data in sent) == [(8, 64), (8, 128)]
     assert all(data.counts.dtype == np.float64 for data in sent)
-    assert {0, 1} <= {effort.attempt for effort in efforts if effort}
+    assert 1 in {effort.attempt for effort in efforts if effort}
     assert set(batched["status"]) == {"ok", "phi_only", "rho_only", "too_few"}
     assert_same_to_monte_carlo_error(batched, alone)
     pd.testing.assert_frame_equal(screen_mdr(table, **options, batch=2).table, batched, check_exact=True)

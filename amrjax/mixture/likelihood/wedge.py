@@ -2,7 +2,7 @@
 
 A line passes at a distance h from the origin, and a vertex lies on it, k from its nearest point. The wedge
 is bounded by the line and by the ray from the origin, both followed outwards from the vertex. Polygons are
-sums of such wedges (DiDonato, Jarnagin and Hageman, 1980), which are complements of Owen's T function.
+sums of such wedges, which are complements of Owen's T function.
 """
 
 from functools import cache
