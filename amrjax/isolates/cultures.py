@@ -117,8 +117,10 @@ def _seen_again(table: pd.DataFrame, stratum: np.ndarray, *, exact: bool) -> tup
         return np.empty(0, np.intp), np.empty(0, np.intp)
     patient = identifiers(table["patient"], exact=exact)
     rows = np.flatnonzero((patient >= 0) & (np.bincount(patient + 1)[patient + 1] > 1))
-    person = patient[rows]
-    if len(rows):
-        for codes in (stratum, *hospitals(table).values(), *specimen_types(table).values()):
-            person = pair_keys(person, codes[rows])
-    return rows, person
+    if not len(rows):
+        return rows, rows
+    place = stratum[rows]
+    for codes in (*hospitals(table).values(), *specimen_types(table).values()):
+        place = pair_keys(place, codes[rows])
+    # Patients come last, so that their many numbers are hashed at most once.
+    return rows, pair_keys(place, patient[rows])
