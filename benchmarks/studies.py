@@ -37,6 +37,7 @@ WHOLE = {
     "batching": "alternatives:batching",
     "h100": "compiling:run",
     "release": "release:against_release",
+    "release-joint": "release:joint_against_release",
     "workarounds": "workarounds:gains",
     "calibration": "calibration:run",
     "masking": "masking:run",

@@ -30,7 +30,7 @@ def dask_setup(worker):
 # A screen's fits, which only note where they were sent.
 DEALT = """
 from amrjax.mixture import units
-units.fit_drugs = lambda data, settings, runner, *_: os.write(1, b"%d" % runner.device.id) / 0
+units.sample = lambda sets, keys, options, where, *_: os.write(1, b"%d" % where.device.id) / 0
 amrjax.screen_mdr(amrjax.example_mics().assign(site=[1, 2, 3, 4] * 250), by="site")
 """
 

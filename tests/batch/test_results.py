@@ -16,7 +16,8 @@ from amrjax import InputError
 from amrjax.batch import executors
 from amrjax.cli import app
 from amrjax.datasets import example_surveillance
-from amrjax.mixture import units
+from amrjax.mixture import screening, units
+from amrjax.mixture.options import ScreenOptions
 from benchmarks import batch
 
 STORED = Path(__file__).parent / "version-1"
@@ -73,15 +74,22 @@ def test_wisca_with_pooling_a_prior_counts_and_comparisons(config, isolates, tmp
 def test_mixture_screen_with_a_failed_fit_and_then_its_alerts(tmp_path, monkeypatch):
     amrjax.save_table(example_surveillance(4000), tmp_path / "isolates.csv")
     (path := tmp_path / "run.toml").write_text(DESIGN)
-    fit_drugs, fitted = units.fit_drugs, []
+    prepared = screening.prepare(
+        amrjax.add_periods(tmp_path / "isolates.csv"), ScreenOptions(drugs=["AMP", "CHL"], by="period")
+    )
+    sample, fitted, years = (
+        units.sample,
+        [],
+        {data.cells.n: label[-1] for data, label in prepared.units.tasks},
+    )
 
-    def flaky(pair, settings, runner, label, progress):
-        fitted.append(label[-1])
-        if label[-1] == "2024" and fitted.count("2024") == 1:
+    def flaky(sets, *rest):
+        fitted.append(year := years[sets[0].cells.n])
+        if year == "2024" and fitted.count("2024") == 1:
             raise MemoryError("out of memory")
-        return fit_drugs(pair, settings, runner, label, progress)
+        return sample(sets, *rest)
 
-    monkeypatch.setattr(units, "fit_drugs", flaky)
+    monkeypatch.setattr(units, "sample", flaky)
     result = CliRunner().invoke(app, ["run", str(path), "--no-progress"])
     assert result.exit_code == 1 and "2024, AMP, CHL: MemoryError: out of memory" in result.stderr
     assert list(amrjax.open_run(tmp_path / "results").tables) == ["by_ward"]
