@@ -7,11 +7,10 @@ from typing import Any
 
 import amrjax
 from amrjax.mixture.drug_set import DrugSet, readings_of
-from amrjax.runtime.devices import find_device
 from benchmarks import stan
 from benchmarks.mixture import DRUGS, sites
 from benchmarks.reference import reference_file
-from benchmarks.timing import seconds
+from benchmarks.timing import seconds, side_by_side
 
 
 def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
@@ -19,7 +18,7 @@ def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
         return {"missing": "skipped: CmdStan is not installed"}
     file = reference_file("data/simulated/scenario1.csv")
     table = amrjax.read(file) if file else amrjax.simulate_mics()
-    fit = partial(amrjax.fit_mdr, table, DRUGS, priors="paper", device=device, progress=False)
+    fit = partial(amrjax.fit_mdr, table, DRUGS, priors="paper", warmup=500, device=device, progress=False)
 
     def ours(seed: int) -> dict[str, float]:
         start = time.perf_counter()
@@ -45,20 +44,12 @@ def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
 
 
 def batching(quick: bool, device: str) -> dict[str, Any]:
-    fits, on_cpu = 2 if quick else 200, find_device(device).platform == "cpu"
+    fits = 2 if quick else 64
     table, run = sites(fits), partial(amrjax.screen_mdr, by="site", device=device, progress=False)
     each = [site for _, site in table.groupby("site")]
     fit = partial(amrjax.fit_mdr, drugs=DRUGS, device=device, progress=False)
-    run(each[0])
-    fit(each[0])
-    shorter = seconds(lambda: [fit(site, warmup=200, draws=400) for site in each[::5]])
-    times = {
-        "screen": seconds(partial(run, table)),
-        "loop": seconds(lambda: list(map(fit, each))),
-        "loop_with_the_screens_chains": shorter * fits / len(each[::5]),
-    }
-    by_batch, count = {}, 4 if on_cpu else fits
-    for batch in () if quick else (1, 2) if on_cpu else (16, 100):
-        run(each[0], batch=batch)
-        by_batch[batch] = seconds(partial(run, table[table["site"] < count], batch=batch)) / count
-    return {"fits": fits, "seconds": times, "seconds_per_fit_by_batch": by_batch}
+    ways = {"screen": partial(run, table), "loop": lambda: list(map(fit, each))}
+    if not quick:
+        ways["batch_of_8"] = partial(run, table, batch=8)
+    side_by_side(ways, 1)  # compiles
+    return {"fits": fits, "seconds": side_by_side(ways, 1)}

@@ -16,6 +16,7 @@ from amrjax.mixture import Fit
 from amrjax.mixture.cells import Boxes, CellCounts, in_blocks
 from amrjax.mixture.estimands import row_draws
 from amrjax.mixture.likelihood.multivariate import cell_log_probs
+from amrjax.runtime.chunks import run_all
 from benchmarks.joint_truths import Truth, random_truth
 from benchmarks.reference import reference_file
 
@@ -95,12 +96,12 @@ def finer_rule(fit: Fit, draws: int) -> float:
 
 
 def intervals(drugs: int, kind: str, sets: int, device: str | None) -> dict[str, Any]:
-    rows, statuses = [], []
-    for seed in range(sets):
+    def fitted(seed: int) -> tuple[pd.DataFrame, str]:
         truth = random_truth(drugs, kind, seed)
         fit = amrjax.fit_mdr(truth.isolates(300, seed, 0.05), truth.drugs, **SHORT, seed=seed, device=device)
-        rows.append(fit.summary.assign(truth=truth.figures()).dropna(subset=["mean", "truth"]))
-        statuses.append(fit.status)
+        return fit.summary.assign(truth=truth.figures()).dropna(subset=["mean", "truth"]), fit.status
+
+    rows, statuses = zip(*run_all(fitted, range(sets)), strict=True)
     table = pd.concat(rows)
     table["held"] = table["truth"].between(table["lower"], table["upper"])
     groups = table.assign(error=table["mean"] - table["truth"]).groupby(table.index.str[:3])

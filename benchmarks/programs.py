@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 import amrjax
+from amrjax.coverage.posterior import propagation
 from amrjax.coverage.simulate import blocks, kernels, simulation
 from amrjax.coverage.simulate.beta import BLOCK
 from amrjax.mixture.drug_set import DrugSet, readings_of
@@ -62,7 +63,7 @@ def mixture(drugs: int, where: Placement, priors: Any = "default") -> Iterator[P
 
 
 def wisca() -> Iterator[Program]:
-    """Yield the widest step of 10 regimens and 1,000 draws, and what sums it and finds its quantiles."""
+    """Yield the widest step of 10 regimens and 1,000 draws, what follows it, and pooling's grids."""
     rows, floats = blocks._ACCELERATOR_STEPS[-1] // (BLOCK * 11 * 1000), partial(Shape, dtype=np.float32)
     shapes = (
         Shape((rows, 2), np.uint32),
@@ -79,3 +80,16 @@ def wisca() -> Iterator[Program]:
     yield Program("divide", blocks._ratio, sums)
     yield Program("quantiles", simulation._bisect, (sums[0], Shape((4,), np.int32)))
     yield Program("share", simulation._count, (sums[0], floats(()), floats(())))
+    counts, grid = floats((1024, 12)), floats((81,))
+    for name, model, arguments, sds in (
+        ("pool the mix", propagation.marginal_mix_model, (counts,), ["mix_sd"]),
+        (
+            "pool the rates",
+            propagation.marginal_susceptibility_model,
+            (counts, counts, floats((12,))),
+            ["stratum_sd", "pathogen_sd"],
+        ),
+    ):
+        yield Program(
+            name, partial(propagation._on_grid, model, at_once=True), (arguments, dict.fromkeys(sds, grid))
+        )

@@ -22,7 +22,10 @@ def _threefry(counter: jax.Array, stream: jax.Array) -> jax.Array:
 
 PLAIN = {
     "runtime.xla_cpu.single_threaded": lambda platform: None,
-    "runtime.xla_cpu.fused": lambda function: function,
+    "runtime.xla_cpu.small_kernels": lambda platform: None,
+    "runtime.xla_cpu.sum_by_index": lambda values, index, size: (
+        (index.reshape(1, -1) == jnp.arange(size)[:, None]) * values.reshape(1, -1)
+    ).sum(1),
     "runtime.xla_cpu.stored": lambda x: x,
     "runtime.xla_cpu.unrolled": lambda function, *arrays: jax.vmap(function, in_axes=1)(*arrays),
     "runtime.xla_cpu.horner": lambda terms, x: reduce(lambda total, c: total * x + c, terms[::-1]),
@@ -36,9 +39,9 @@ _INNER_LOOP = ["exp2", "unrolled", "single_threaded", "horner"]
 # For each kind of call, what is switched off together.
 TRIALS = {
     "wisca": [["_uniform_pair"], ["expand"], ["log2"], _INNER_LOOP, *([name] for name in _INNER_LOOP)],
-    "pair": [["fused"], ["exp2"], ["horner"]],
+    "pair": [["small_kernels"], ["stored"], ["exp2"], ["sum_by_index"]],
     "start-up": [["program_folder"]],
-    "joint": [["fused"], ["stored"]],
+    "joint": [["small_kernels"]],
 }
 
 
@@ -51,7 +54,7 @@ def _call(kind: str, quick: bool) -> Callable[[], Any]:
         return partial(amrjax.wisca, table, wisca.REGIMENS, by="site")
     if kind == "joint":
         truth = joint_truths.random_truth(3, "linked", 0)
-        return partial(amrjax.fit_mdr, truth.isolates(2000, 0), truth.drugs, warmup=150, draws=500)
+        return partial(amrjax.fit_mdr, truth.isolates(2000, 0), truth.drugs)
     return partial(amrjax.fit_mdr, amrjax.simulate_mics(5000, **mixture.TRUTH), mixture.DRUGS)
 
 

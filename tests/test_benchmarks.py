@@ -10,6 +10,7 @@ import amrjax
 from benchmarks import clocks, running, store, worker
 from benchmarks.__main__ import main
 from benchmarks.ladders import Case, climb
+from benchmarks.launches import count_launches
 from benchmarks.page import IMAGE, render, write_page
 from benchmarks.studies import SUITE
 from benchmarks.timing import ROOT
@@ -148,3 +149,33 @@ def test_the_page_says_from_what_size_a_gpu_pays_on_its_own_machine(tmp_path):
     assert (tmp_path / IMAGE).read_bytes().startswith(b"\x89PNG")
     server.save("wisca", "gpu:0", made_up([2, 2, 2, 50]))
     assert "The GPU does not pay at 1,000 strata" in render(tmp_path)
+
+
+def test_launches_and_waits_are_counted_through_loops_and_branches():
+    text = """
+%kernel (p: f32[]) -> f32[] {
+  ROOT %inside = f32[] copy(%p)
+}
+%test (p: f32[]) -> pred[] {
+  ROOT %less = pred[] fusion(%p), kind=kLoop, calls=%kernel
+}
+%step (p: f32[]) -> f32[] {
+  %a = f32[] fusion(%p), kind=kLoop, calls=%kernel, metadata={op_name="jit(f)/ while("}
+  ROOT %b = f32[] custom-call(%a), custom_call_target="gemm"
+}
+%round (p: f32[]) -> f32[] {
+  %steps = f32[] while(%p), condition=%test, body=%step, backend_config={"known_trip_count":{"n":"32"}}
+  ROOT %either = f32[] conditional(%p, %steps, %steps), branch_computations={%test, %test}
+}
+ENTRY %main (p: f32[]) -> f32[] {
+  %c = f32[] copy(%p)
+  ROOT %rounds = f32[] while(%c), condition=%test, body=%round
+}
+"""
+    whole = count_launches(text)
+    assert [(body.turns, body.launches, body.waits) for body in whole.walk()] == [
+        (1, 1, 0),
+        (None, 3, 2),
+        (32, 2, 0),
+    ]
+    assert (whole.total("launches"), whole.total("waits")) == (68, 2)

@@ -17,7 +17,6 @@ from amrjax.mixture.options import SamplingOptions
 from amrjax.mixture.results.fit import Fit
 from amrjax.mixture.support import FEWEST_ISOLATES, Evidence, Support, Verdict, find_support
 
-_LEAST_ROOM = 1024  # for a chain's draws, so that shorter chains compile nothing anew
 _ESTIMATES = slice(COLUMNS.index("upper") + 1)  # the columns that are withheld; diagnostics never are
 _BEFORE_CHECK = 0.9  # of a fit's progress
 
@@ -27,11 +26,9 @@ def cohort_of(
 ) -> Cohort:
     """Pad the fits to one shape, send them to the device, and start their chains."""
     effort = first_effort(options.chains, options.warmup, options.draws)
-    room = max(_LEAST_ROOM, 1 << (effort.most_draws - 1).bit_length())
     precision = options.precision or ("float32" if placement.device.platform == "tpu" else "float64")
-    design = Design(
-        sets[0].structure, options.priors == "paper", precision == "float64", options.chains, room
-    )
+    paper, float64 = options.priors == "paper", precision == "float64"
+    design = Design(sets[0].structure, paper, float64, options.chains, effort.room)
     size = max(data.cells.size for data in sets)
     side = max(grid_side(cells) for data in sets for cells in data.pair_cells)
     padded = [fit_data(data, options.priors, size, side, placement.device.platform) for data in sets]
@@ -57,11 +54,8 @@ def sample(
             count(max(progress - counted, 0))
             counted = max(progress, counted)
         for index, report in cohort.reports():
-            data, effort, (estimates, two_components, divergences, _) = (
-                sets[index],
-                cohort.efforts[index],
-                report.summary,
-            )
+            data, effort = sets[index], cohort.efforts[index]
+            estimates, two_components, divergences, _ = report.summary
             sd = estimates[:, COLUMNS.index("sd")]
             support = find_support(data, Evidence(two_components, sd))
             shown = support.allows(data.structure, sd)
@@ -101,8 +95,7 @@ def _for_changes(data: DrugSet, report: Report, estimates: np.ndarray) -> dict[s
         if reported[rows_of(structure, name)].all()
     }
     if sites:
-        means = report.summary.estimates[
-            [rows_of(structure, "mu_lower"), rows_of(structure, "mu_upper")], 0
-        ].T
+        rows = [rows_of(structure, name) for name in ("mu_lower", "mu_upper")]
+        means = report.summary.estimates[rows, 0].T
         sites["component_means"] = np.where(reported[rows_of(structure, "p"), None], means, np.nan)
     return sites

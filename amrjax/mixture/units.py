@@ -10,6 +10,7 @@ import numpy as np
 
 from amrjax.mixture.drug_set import DrugSet
 from amrjax.mixture.inference import placement
+from amrjax.mixture.inference.effort import first_effort
 from amrjax.mixture.inference.predictive import PredictiveCheck
 from amrjax.mixture.options import SamplingOptions
 from amrjax.mixture.results.fit import Fit
@@ -54,7 +55,8 @@ class Fits:
         return 0 if self._joint else len(self) / placement.LEAST_FOR_ACCELERATOR
 
     def _batch(self, accelerator: bool) -> int:
-        return self.batch or placement.usual_batch(self._joint, accelerator)
+        room = first_effort(self.options.chains, self.options.warmup, self.options.draws).room
+        return self.batch or placement.usual_batch(self._joint, accelerator, self.options.chains * room)
 
     def shard_size(self, accelerator: bool) -> int:
         return placement.shard_size(self._joint, self._batch(accelerator))

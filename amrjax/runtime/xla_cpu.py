@@ -44,7 +44,7 @@ def small_kernels(platform: str) -> dict[str, Any] | None:
 
 
 def inverse(matrix: Array) -> tuple[Array, Array]:
-    """Return a small positive definite matrix's inverse and determinant without LAPACK, as `fused` needs."""
+    """Return a small positive definite matrix's inverse and determinant with no call to a library."""
     determinant = jnp.ones(())
     for d, unit in enumerate(np.eye(len(matrix))):
         pivot = matrix[d, d]

@@ -18,11 +18,12 @@ from numpyro import handlers
 import amrjax
 from amrjax.coverage.simulate import blocks, kernels, simulation
 from amrjax.coverage.simulate.blocks import Blocks, pack
-from amrjax.coverage.simulate.kernels import difference_model, wisca_model
+from amrjax.coverage.simulate.kernels import wisca_model
 from amrjax.coverage.simulate.simulation import Simulation, all_draws
-from amrjax.runtime import programs
+from amrjax.runtime import programs, xla_cpu
 from amrjax.runtime.devices import choose_device, find_devices
 from amrjax.runtime.keys import label_keys
+from benchmarks.programs import wisca as wisca_programs
 
 REGIMENS = ["CRO", "AMC + GEN", "TZP + CIP"]
 F32 = partial(jax.ShapeDtypeStruct, dtype=np.float32)
@@ -146,16 +147,14 @@ def step_arguments(shapes):
     return jax.ShapeDtypeStruct((64, 2), np.uint32), F32((64, 4)), [F32((64, 4, 10))] * shapes
 
 
-def test_the_accelerators_programs_lower_with_no_scatter_or_sort():
-    pair, integers = (F32((64, 10, 1000)), F32((64, 1, 1000))), partial(jax.ShapeDtypeStruct, dtype=np.int32)
-    for program, arguments in [
-        (kernels.compiled_step("gpu"), (wisca_model, 1000, *step_arguments(2))),
-        (kernels.compiled_step("gpu"), (difference_model, 1000, *step_arguments(3))),
-        (blocks._add, (pair, pair, integers((8, 3)))),
-        (simulation._select, (pair[0], integers((4,)))),
-    ]:
-        text = export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()
-        assert not [name for name in ("stablehlo.scatter", "stablehlo.sort", "xf64>") if name in text]
+def test_the_accelerators_programs_lower_with_no_scatter_or_sort(monkeypatch):
+    monkeypatch.setattr(xla_cpu, "_on_cpu", lambda: False)
+    for program, function, arguments in wisca_programs():
+        text = export.export(jax.jit(partial(function)), platforms=["cuda", "tpu"])(*arguments).mlir_module()
+        slow = (
+            () if program.startswith("pool") else ("stablehlo.scatter", "stablehlo.sort")
+        )  # pooling runs rarely
+        assert not [name for name in (*slow, "xf64>") if name in text]
 
 
 def test_a_stored_step_does_not_trace_the_model(tmp_path, monkeypatch):

@@ -126,3 +126,5 @@ def test_every_program_lowers_for_a_tpu_in_float32(drugs, monkeypatch):
     }
     assert list(texts) == ["start", "take", "advance", "put", "summarise", "check"]
     assert not [name for name, text in texts.items() if "f64>" in text or "callback" in text]
+    if drugs == 2:  # of rounds and of their steps: the gradient has no loop to wait for
+        assert texts["advance"].count("stablehlo.while") == 2

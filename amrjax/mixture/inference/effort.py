@@ -11,6 +11,7 @@ from amrjax.report import Decimal, Note, note
 
 _ACCEPT = 0.85, 0.95, 0.98  # of each attempt
 _FIRST_DRAWS, _MOST_DRAWS = 1000, 4000  # of all chains together, unless the user sets them
+_LEAST_ROOM = 1024  # for a chain's draws, so that shorter chains compile nothing anew
 _LEAST_GROWTH = 1.3  # of the draws, from one check to the next
 _HOPE = 3  # times the most draws: the need is only roughly known, so chains that seem to need this run on
 _MOST_DIVERGENT = 0.005
@@ -66,6 +67,11 @@ class Effort:
     def pull(self) -> float:
         """See `nuts.Plan`. A posterior that failed the first attempt is far from normal."""
         return float(self.attempt == 0)
+
+    @property
+    def room(self) -> int:
+        """The draws that each chain keeps space for."""
+        return max(_LEAST_ROOM, 1 << (self.most_draws - 1).bit_length())
 
     @property
     def iterations(self) -> int:

@@ -225,8 +225,8 @@ def run_round(potential: Potential, plan: Plan, chain: Chain) -> tuple[Chain, Tu
 def whiten(plan: Plan, chain: Chain, turns: Turns) -> Chain:
     """Learn from a round of the warm-up, by making the draws and their gradients equally spread.
 
-    That minimises the Fisher divergence from a standard normal (Seyboldt and others, 2026). Under a normal posterior a
-    whitened draw equals its gradient, so the estimate has no noise there and needs few draws.
+    That minimises the Fisher divergence from a standard normal (Seyboldt and others, 2026). Under a normal
+    posterior a whitened draw equals its gradient, so the estimate has no noise there and needs few draws.
     """
     used = (turns.finished & (chain.iteration < plan.warmup))[:, None]
     weight = _CURVATURE_DRAWS + chain.iteration.astype(float) / 2  # of all that came before, in draws

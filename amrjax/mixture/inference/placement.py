@@ -12,6 +12,7 @@ from amrjax.runtime.devices import Device
 LEAST_FOR_ACCELERATOR = 256  # pair fits; a smaller screen stays on the CPU unless a device is named
 NARROWER = 8  # from one width of a batch to the next. Each is compiled apart, so there are few.
 _PAIR_BATCH, _JOINT_BATCH = 1024, 16  # fits, on an accelerator
+_USUAL_DRAWS = 4096  # that a fit's chains keep room for
 _COHORT = 4  # batches that share a device's memory, so that quick fits can make way for others
 _CPU_SHARD = 64  # pair fits: some seconds of work, and enough for as many cores
 _ALIKE = 64  # cells: smaller fits are padded to the largest beside them, which costs less than compiling
@@ -33,11 +34,14 @@ class Placement(NamedTuple):
         return min(self.batch, _REPORTED)
 
 
-def usual_batch(joint: bool, accelerator: bool) -> int:
-    """Return how many fits run together. A CPU gains nothing by it, and gives each core a fit of its own."""
+def usual_batch(joint: bool, accelerator: bool, draws: int = _USUAL_DRAWS) -> int:
+    """Return how many fits run together. A CPU gains nothing by it, and gives each core a fit of its own.
+
+    Fits that keep room for more ``draws`` run in smaller batches, in the same memory.
+    """
     if not accelerator:
         return 1
-    return _JOINT_BATCH if joint else _PAIR_BATCH
+    return max(1, (_JOINT_BATCH if joint else _PAIR_BATCH) // ceil(draws / _USUAL_DRAWS))
 
 
 def shard_size(joint: bool, batch: int) -> int:

@@ -159,16 +159,14 @@ def _round(design: Design, data: FitData, orders: Orders, lane: Lane) -> tuple[L
     before = lane.chain
     chain, turns = nuts.run_round(_target(design, data).potential, orders.plan, before)
     drawn = before.iteration + jnp.cumsum(turns.finished) - 1 - orders.plan.warmup
-    kept = turns.finished & (drawn >= 0) & (drawn % orders.thin == 0)
+    kept = turns.finished & (drawn >= 0) & (drawn < design.room * orders.thin) & (drawn % orders.thin == 0)
     count = before.rounds * nuts.ROUND + jnp.arange(1, nuts.ROUND + 1)
     positions = chain.centre[None] + turns.position @ chain.scale.T
     rows = jnp.column_stack([turns.diverged.astype(float), count.astype(float), positions])
-    slots = jnp.where(
-        kept & (drawn < design.room * orders.thin), drawn // orders.thin, design.room + jnp.arange(nuts.ROUND)
-    )
-    return lane._replace(
-        chain=chain, draws=lane.draws.at[slots].set(rows, mode="drop", unique_indices=True)
-    ), turns
+    # The other turns go to places beyond the room, each its own, and are dropped.
+    slots = jnp.where(kept, drawn // orders.thin, design.room + jnp.arange(nuts.ROUND))
+    draws = lane.draws.at[slots].set(rows, mode="drop", unique_indices=True)
+    return lane._replace(chain=chain, draws=draws), turns
 
 
 def advance(design: Design, data: FitData, orders: Orders, lanes: Lane, rounds: Array) -> Lane:
