@@ -141,6 +141,9 @@ def joint_against_release(quick: bool, device: str) -> dict[str, Any]:
     calls = {"five drugs": Call("fit_mdr", five, [truth.drugs], few, {"warmup": 150, "draws": 500}, 1)}
     if not quick and (cryptic := mixture.real_panel(mixture.CRYPTIC)) is not None:
         drugs, lengths = mixture.CRYPTIC_DRUGS, {"chains": 2, "warmup": 150, "draws": 400}
-        few = few.set_axis([f"{drug}_mic" for drug in drugs], axis=1)
-        calls["CRyPTIC, five drugs"] = Call("fit_mdr", _plain(cryptic, drugs), [drugs], few, lengths, 1)
+        cryptic = _plain(cryptic, drugs)
+        few = pd.concat(
+            cryptic.drop_duplicates(name) for name in cryptic
+        )  # every reading, and so the same shapes
+        calls["CRyPTIC, five drugs"] = Call("fit_mdr", cryptic, [drugs], few, lengths, 1)
     return _compared(calls, device)

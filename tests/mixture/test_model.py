@@ -8,8 +8,8 @@ from scipy import stats
 
 import amrjax
 from amrjax.mixture import Ordered, Separated, mdr_model, model_arguments
-from amrjax.mixture.model.coordinates import InSds
-from amrjax.mixture.model.priors import ClassWeights, upper_shares
+from amrjax.mixture.model.coordinates import in_cube_roots, in_sds
+from amrjax.mixture.model.priors import ClassWeights, LogLinear, upper_shares
 
 
 def test_class_weights_have_the_papers_prior():
@@ -42,13 +42,23 @@ def test_the_means_coordinates_invert_and_have_the_right_jacobian():
     rng = np.random.default_rng(0)
     with jax.enable_x64(True):
         reference = np.array([[[0.0, 1.0], [2.0, 5.0]], [[-1.0, 0.0], [0.0, 2.0]]])
-        transform = biject_to(InSds(Ordered(dist.Normal()), reference, np.array([0.5, 1.2])).support)
+        transform = biject_to(in_sds(Ordered(dist.Normal()), reference, np.array([0.5, 1.2])).support)
         for x in rng.normal(size=(5, 2, 2)):
             y = transform(x)
             assert (np.diff(y) > 0).all()
             np.testing.assert_allclose(transform.inv(y), x, atol=1e-7)
             exact = np.linalg.slogdet(jax.jacobian(transform)(x).reshape(4, 4))[1]
             assert transform.log_abs_det_jacobian(x, y).sum() == pytest.approx(exact)
+
+
+def test_the_weights_coordinates_invert_and_have_the_right_jacobian():
+    with jax.enable_x64(True):
+        transform = biject_to(in_cube_roots(LogLinear(dist.Beta(0.5, 0.5), 2), 500.0).support)
+        for x in np.random.default_rng(0).uniform(-4, 25, (5, 3)):
+            y = transform(x)
+            np.testing.assert_allclose(transform.inv(y), x, atol=1e-7)
+            exact = np.linalg.slogdet(jax.jacobian(transform)(x))[1]
+            assert transform.log_abs_det_jacobian(x, y) == pytest.approx(exact)
 
 
 def test_numpyros_own_sampler_finds_the_same_posterior():

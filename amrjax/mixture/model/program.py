@@ -8,7 +8,7 @@ from jax import Array
 from amrjax.mixture.cells import Boxes, Cells
 from amrjax.mixture.likelihood.bivariate import CensoredMixture
 from amrjax.mixture.likelihood.multivariate import JointMixture
-from amrjax.mixture.model.coordinates import InSds
+from amrjax.mixture.model.coordinates import in_cube_roots, in_sds
 from amrjax.mixture.model.priors import (
     ClassWeights,
     LogLinear,
@@ -42,14 +42,15 @@ def mdr_model(cells: Cells | Boxes, priors: Priors) -> None:
     first, second = (0, 1) if drugs == 2 else np.triu_indices(drugs, 1)
     with numpyro.plate("drugs", drugs):
         sigma = numpyro.sample("sigma", priors.sigma)
-        mu = numpyro.sample("mu", InSds(priors.mu, cells.reference, sigma))
+        mu = numpyro.sample("mu", in_sds(priors.mu, cells.reference, sigma))
     if isinstance(cells, Cells):
         rho = numpyro.sample("rho", priors.rho)
         weights = numpyro.sample("weights", ClassWeights(priors.p))
         numpyro.sample("counts", CensoredMixture(weights, mu, sigma, rho, cells), obs=cells.counts)
     else:
         root = root_of(numpyro.sample("partials", partial_correlations(priors.rho).to_event(1)), drugs)
-        weights = weights_of(numpyro.sample("log_odds", LogLinear(priors.p, drugs)))
+        classes = in_cube_roots(LogLinear(priors.p, drugs), jnp.asarray(cells.counts, float).sum())
+        weights = weights_of(numpyro.sample("log_odds", classes))
         scale = sigma[:, None] * root
         numpyro.sample("counts", JointMixture(weights, mu, scale @ scale.T, cells), obs=cells.counts)
         numpyro.deterministic("rho", (root @ root.T)[first, second])
