@@ -13,7 +13,11 @@ from benchmarks.reference import reference_file
 from benchmarks.timing import seconds, side_by_side
 
 
-def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
+def against_latent_stan(quick: bool, device: str | None) -> dict[str, Any]:
+    return against_stan(quick, device, program="latent")
+
+
+def against_stan(quick: bool, device: str | None, program: str = "marginalised") -> dict[str, Any]:
     if not quick and stan.version() is None:
         return {"missing": "skipped: CmdStan is not installed"}
     file = reference_file("data/simulated/scenario1.csv")
@@ -28,11 +32,11 @@ def against_stan(quick: bool, device: str | None) -> dict[str, Any]:
     baseline = partial(
         stan.sample, cells=DrugSet.from_readings(*readings_of(table, DRUGS)).cells, warmup=500, draws=1000
     )
-    runs: dict[str, list[dict[str, float]]] = {"amrjax": [], "marginalised": [], "latent": []}
+    runs: dict[str, list[dict[str, float]]] = {"amrjax": [], program: []}
     for seed in range(1, 2 if quick else 4):
         runs["amrjax"].append(ours(seed))
-        runs["marginalised"] += [baseline("marginalised", seed=seed)] if not quick else []
-    runs["latent"] += [baseline("latent", seed=1)] if not quick else []
+        if not quick and (seed == 1 or program == "marginalised"):  # the other takes ten minutes
+            runs[program].append(baseline(program, seed=seed))
     rates = {name: median(run["ess_per_second"] for run in each) for name, each in runs.items() if each}
     figures |= {
         "cmdstan": stan.version(),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import amrjax
+from amrjax.mixture.inference.placement import usual_batch
 from amrjax.runtime.devices import find_device
 from benchmarks.clocks import warm, within_screen
 from benchmarks.joint_truths import random_truth
@@ -89,14 +90,19 @@ def real_panel(name: str) -> pd.DataFrame | None:
 
 
 def real_screens(quick: bool, device: str) -> list[Case]:
-    def measure(name: str, strata: int) -> Figures:
+    def measure(name: str, strata: int, **options: Any) -> Figures:
         if (table := real_panel(name)) is None:
             return NO_DATA
         table = table.assign(part=np.random.default_rng(0).integers(strata, size=len(table)))
-        return _screened(table, quick, device, by="part", drugs=["AMP", "CHL"] if quick else None)[1]
+        return _screened(table, quick, device, by="part", **options)[1]
 
-    panels = [("cattle", CATTLE, 1), ("CRyPTIC in 13 parts", CRYPTIC, 13)][: 1 if quick else None]
-    return [Case(title, partial(measure, name, strata)) for title, name, strata in panels]
+    cattle = Case("cattle", partial(measure, CATTLE, 1, drugs=["AMP", "CHL"] if quick else None))
+    if quick:
+        return [cattle]
+    if find_device(device).platform != "cpu":
+        return [cattle, Case("CRyPTIC, in 13 random strata", partial(measure, CRYPTIC, 13))]
+    batch = usual_batch(joint=False, accelerator=True)
+    return [cattle, Case("cattle, batched as on a GPU", partial(measure, CATTLE, 1, batch=batch))]
 
 
 def _joint(drugs: int, quick: bool, device: str) -> Case:

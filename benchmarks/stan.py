@@ -6,11 +6,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from platformdirs import user_cache_path
 
 from amrjax.mixture.cells import CellCounts
-from amrjax.mixture.inference.diagnostics import summarise
+from amrjax.mixture.inference.diagnostics import COLUMNS, summarise
 from amrjax.runtime.chunks import cores
 
 
@@ -26,8 +29,8 @@ def version() -> str | None:
 
 def _starts(cells: CellCounts) -> dict[str, Any]:
     """Start from a hard classification of the readings, as the paper does."""
-    values = np.repeat(cells.midpoints(), cells.counts, axis=0)
-    upper = values > np.array([cells.splits(drug)[0] for drug in range(2)])
+    values = np.repeat(cells.midpoints, cells.counts, axis=0)
+    upper = values > np.array([margin.splits[0] for margin in cells.margins])
     mu = np.stack([values.mean(axis=0, where=side) for side in (~upper, upper)], axis=1)
     residual, p = values - np.where(upper, mu[:, 1], mu[:, 0]), upper.mean(axis=0)
     place = np.clip(upper.all(axis=1).mean() / p.min(), 0.05, 0.95)
@@ -63,10 +66,10 @@ def sample(name: str, cells: CellCounts, *, warmup: int, draws: int, seed: int) 
         for column in fit.column_names
         if column.split("[")[0] in ("mu", "sigma", "rho", "p", "phi", "joint_upper")
     ]
-    sampled = fit.draws()
-    return efficiency(
-        summarise({column: sampled[..., fit.column_names.index(column)].T for column in names}), seconds
-    )
+    sampled = fit.draws()[..., list(map(fit.column_names.index, names))].T
+    with jax.enable_x64(True):
+        summary = np.asarray(summarise(jnp.asarray(sampled), jnp.asarray(draws)))
+    return efficiency(pd.DataFrame(summary, names, COLUMNS), seconds)
 
 
 def efficiency(summary: Any, seconds: float) -> dict[str, float]:

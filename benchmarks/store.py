@@ -14,7 +14,8 @@ RESULTS = ROOT / "benchmarks" / "results"
 def hardware(machine: Figures) -> str:
     vectors = f" ({machine['vectors'][-1].upper()})" if machine["vectors"] else ""
     accelerator = "" if machine["device"] == "cpu" else f" and {machine['device']}"
-    return f"{machine['cores']} cores of {machine['cpu']}{vectors}{accelerator}"
+    cores = "1 core" if machine["cores"] == 1 else f"{machine['cores']} cores"
+    return f"{cores} of {machine['cpu']}{vectors}{accelerator}"
 
 
 def _slug(machine: Figures) -> str:

@@ -34,6 +34,7 @@ SPEED = SUITE | {
 # These return their figures whole, which are stored in a file of their own.
 WHOLE = {
     "stan": "alternatives:against_stan",
+    "stan-latent": "alternatives:against_latent_stan",
     "batching": "alternatives:batching",
     "h100": "compiling:run",
     "release": "release:against_release",

@@ -11,8 +11,8 @@ from jax import Array, lax
 from amrjax.runtime.devices import Device
 from amrjax.runtime.programs import jit
 
-# An estimate: eight CPU cores draw this many variates in the 5 ms that a GPU's launches and copies take.
-WORTH_AN_ACCELERATOR = 2**23
+# An estimate from the compiled counts: see docs/performance.md.
+WORTH_AN_ACCELERATOR = 2**22  # variates
 _CPU_SHARD, _ACCELERATOR_SHARD = 10**7, 8 * 10**7  # draws of coverage: on a CPU, a second or so of work
 SET_UP = 256  # fewer draws than this take as long
 Draws: TypeAlias = np.ndarray | Array  # float32 [strata, regimens, draws]

@@ -32,7 +32,7 @@ def stacked(data: Sequence[FitData], size: int) -> FitData:
     """Return the fits as one batch of ``size``, filled up with the last."""
 
     def stack(*by_fit: Any) -> np.ndarray:
-        array = pad(np.array(by_fit), size)
+        array = np.array(by_fit + by_fit[-1:] * (size - len(by_fit)))
         return array if array.dtype == np.int32 else array.astype(float, copy=False)
 
     return jax.tree.map(stack, *data)
@@ -192,4 +192,5 @@ class Cohort:
 
 
 def _is_all(batch: Any, index: np.ndarray) -> bool:
-    return np.array_equal(index, np.arange(len(jax.tree.leaves(batch)[0])))
+    """Whether a sorted ``index`` names each of the batch once."""
+    return len(jax.tree.leaves(batch)[0]) == len(index) == len(set(index.tolist()))

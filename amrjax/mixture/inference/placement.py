@@ -9,7 +9,7 @@ import numpy as np
 from amrjax.runtime.chunks import cores
 from amrjax.runtime.devices import Device
 
-LEAST_FOR_ACCELERATOR = 256  # pair fits; a smaller screen stays on the CPU unless a device is named
+LEAST_FOR_ACCELERATOR = 512  # pair fits. An estimate from the compiled counts: see docs/performance.md.
 NARROWER = 8  # from one width of a batch to the next. Each is compiled apart, so there are few.
 _PAIR_BATCH, _JOINT_BATCH = 1024, 16  # fits, on an accelerator
 _USUAL_DRAWS = 4096  # that a fit's chains keep room for

@@ -1,4 +1,4 @@
-"""The coordinates in which NUTS moves the components' means and the classes' weights. They change no density."""
+"""The coordinates in which NUTS moves the means and the classes' weights. They change no density."""
 
 from typing import Any
 
