@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +18,8 @@ from amrjax.mixture.cells import Boxes, CellCounts, in_blocks
 from amrjax.mixture.estimands import row_draws
 from amrjax.mixture.likelihood.multivariate import cell_log_probs
 from amrjax.runtime.chunks import run_all
+from amrjax.runtime.devices import find_device, running_on
+from amrjax.runtime.xla_cpu import small_kernels
 from benchmarks.joint_truths import Truth, random_truth
 from benchmarks.reference import reference_file
 
@@ -24,13 +27,13 @@ from benchmarks.reference import reference_file
 SHORT = {"chains": 2, "warmup": 120, "draws": 480}
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=small_kernels("cpu"))
 def _log_chances(weights: jax.Array, mu: jax.Array, covariance: jax.Array, boxes: Boxes) -> jax.Array:
     return cell_log_probs(weights, mu, covariance, boxes)[0].ravel()
 
 
 def log_chances(truth: Truth, boxes: Boxes) -> np.ndarray:
-    with jax.enable_x64(True):
+    with running_on(find_device("cpu"), float64=True):
         return np.asarray(_log_chances(truth.weights, truth.mu, truth.covariance, boxes))
 
 

@@ -26,7 +26,6 @@ PLAIN = {
     "runtime.xla_cpu.sum_by_index": lambda values, index, size: (
         (index.reshape(1, -1) == jnp.arange(size)[:, None]) * values.reshape(1, -1)
     ).sum(1),
-    "runtime.xla_cpu.stored": lambda x: x,
     "runtime.xla_cpu.unrolled": lambda function, *arrays: jax.vmap(function, in_axes=1)(*arrays),
     "runtime.xla_cpu.horner": lambda terms, x: reduce(lambda total, c: total * x + c, terms[::-1]),
     "runtime.xla_cpu.exp2": lambda x, degree: jnp.exp2(x),
@@ -39,7 +38,7 @@ _INNER_LOOP = ["exp2", "unrolled", "single_threaded", "horner"]
 # For each kind of call, what is switched off together.
 TRIALS = {
     "wisca": [["_uniform_pair"], ["expand"], ["log2"], _INNER_LOOP, *([name] for name in _INNER_LOOP)],
-    "pair": [["small_kernels"], ["stored"], ["exp2"], ["sum_by_index"]],
+    "pair": [["small_kernels"], ["exp2"], ["sum_by_index"]],
     "start-up": [["program_folder"]],
     "joint": [["small_kernels"]],
 }
@@ -77,7 +76,7 @@ def gains(quick: bool, device: str) -> dict[str, Figures]:
         return {"missing": "skipped: the workarounds are for a CPU"}
 
     def seconds(kind: str, without: list[str]) -> float:
-        runs = 1 if quick or kind == "joint" else 3  # processes differ by a tenth; the first fills caches
+        runs = 1 if quick or kind in ("pair", "joint") else 2  # processes differ; the first fills caches
         return min(in_new_process(f"workarounds.timed{kind, without, quick}")["seconds"] for _ in range(runs))
 
     figures = {}

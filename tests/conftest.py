@@ -30,8 +30,10 @@ def unchanged_settings(monkeypatch):
 def pytest_collection_modifyitems(items):
     """Give each model's tests to one worker, so that its programs are compiled once."""
     for item in items:
-        # test_model compiles programs of its own, and evens out the two workers' times.
-        fits = re.search(r"mixture(?!/test_model)|README\.md|mdr\.md", item.nodeid)
+        # These compile programs of their own, and even out the two workers' times.
+        fits = re.search(
+            r"mixture(?!/test_(model|nuts|diagnostics|likelihood))|README\.md|mdr\.md", item.nodeid
+        )
         item.add_marker(pytest.mark.xdist_group("mixture" if fits else "the rest"))
 
 

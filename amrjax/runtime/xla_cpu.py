@@ -60,7 +60,7 @@ def stored(x: Any) -> Array:
 
 
 def sum_by_index(values: Array, index: Array, size: int) -> Array:
-    """Sum the ``values`` that have each ``index`` up to ``size``. Gain: 1.2 for a pair."""
+    """Sum the ``values`` that have each ``index`` up to ``size``."""
     if _on_cpu():
         return jnp.zeros(size, values.dtype).at[index].add(values, mode="drop", wrap_negative_indices=False)
     # A GPU would scatter them in no fixed order, and two runs would then differ.

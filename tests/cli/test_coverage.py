@@ -12,7 +12,6 @@ from typer.testing import CliRunner
 
 import amrjax
 from amrjax.cli import app
-from amrjax.runtime import devices
 from tests.coverage.tables import as_counts
 
 REGIMENS, TYPED = ["AMC", "AMC + GEN"], '-r AMC --regimen "AMC + GEN"'
@@ -192,7 +191,7 @@ def test_bad_input_gives_one_message_and_no_result(line, message):
 def test_compiled_programs_are_kept_in_the_users_cache_folder(tmp_path, monkeypatch):
     lab = tmp_path / "lab.csv"
     monkeypatch.undo()
-    monkeypatch.setattr(devices, "user_cache_path", lambda name: tmp_path / name)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
     before = {name: getattr(jax.config, name) for name in CACHE}
     try:
         jax.config.update(CACHE[0], None)

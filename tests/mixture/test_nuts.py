@@ -11,7 +11,7 @@ from scipy import stats
 
 from amrjax.mixture.inference import modes, nuts
 
-CHAINS, WARMUP, ROUNDS = 16, 300, 1500
+CHAINS, WARMUP, ROUNDS = 64, 300, 900
 ROOT = np.array([[2.0, 0, 0], [1.9, 0.3, 0], [-0.01, 0.01, 0.02]])
 
 
@@ -91,7 +91,7 @@ def test_a_curved_ridge_agrees_with_numpyros_nuts():
     run = MCMC(
         kernel,
         num_warmup=500,
-        num_samples=3000,
+        num_samples=1000,
         num_chains=CHAINS,
         chain_method="vectorized",
         progress_bar=False,
