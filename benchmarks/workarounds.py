@@ -76,7 +76,7 @@ def gains(quick: bool, device: str) -> dict[str, Figures]:
         return {"missing": "skipped: the workarounds are for a CPU"}
 
     def seconds(kind: str, without: list[str]) -> float:
-        runs = 1 if quick or kind in ("pair", "joint") else 2  # processes differ; the first fills caches
+        runs = 1 if quick or kind in ("pair", "joint") else 3  # processes differ; the first fills caches
         return min(in_new_process(f"workarounds.timed{kind, without, quick}")["seconds"] for _ in range(runs))
 
     figures = {}

@@ -55,7 +55,7 @@ def inverse(matrix: Array) -> tuple[Array, Array]:
 
 
 def stored(x: Any) -> Array:
-    """Return ``x``, computed once and not again for each use. Gain: 2.8 for three drugs."""
+    """Return ``x``, computed once and not again for each use, in a program compiled as `small_kernels`."""
     return lax.optimization_barrier(x) if _on_cpu() else x
 
 
@@ -92,7 +92,7 @@ def interpolant(function: Callable[[Any], Any], degree: int, low: float = -1, hi
 
 
 def exp2(x: Array, degree: int) -> Array:
-    """Return a power of two, which must be a normal float. Gain: 1.1 for WISCA, 1.4 for a pair.
+    """Return a power of two, which must be a normal float. Gain: 1.1 for WISCA.
 
     The relative error is 3e-7 at ``degree`` 5, and 1e-13 at 9. It has no derivative.
     """
