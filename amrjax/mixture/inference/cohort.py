@@ -16,7 +16,7 @@ from amrjax.runtime.chunks import pad, run_all
 from amrjax.runtime.devices import running_on
 
 _FEW_DRAWS = 256  # most fits need no more, and a CPU would take four times as long to sort the whole room
-_LEAST_FULL = 0.5  # the share of a batch's lanes that must have work, or else a narrower one runs
+_LEAST_FULL = 0.85  # the share of a batch's lanes that must have work, or else a narrower one runs
 _compiled: set[tuple] = set()  # the kinds of cohort that this process has run
 
 
