@@ -144,6 +144,12 @@ class CellCounts:
         corners, corner_of[finite] = np.unique(points[finite] @ np.array([1, 1j]), return_inverse=True)
         return corners.view(float).reshape(-1, 2), corner_of
 
+    def padded_counts(self, size: int) -> np.ndarray:
+        """Return the counts, followed by zeros."""
+        counts = np.zeros(size)
+        counts[: len(self.counts)] = self.counts
+        return counts
+
     @cached_property
     def size(self) -> int:
         """The number of cells to pad to, or that are needed if that is past the limit."""
@@ -157,8 +163,7 @@ def _sizes(drugs: int) -> tuple[int, ...]:
 
 def with_corners(cells: CellCounts, size: int) -> Cells:
     """Lay out a pair's ``cells``."""
-    counts, (corners, corner_of) = np.zeros(size), cells.corners
-    counts[: len(cells.counts)] = cells.counts
+    counts, (corners, corner_of) = cells.padded_counts(size), cells.corners
     bounds, corners, corner_of = (pad(part, size).T for part in (cells.bounds, corners, corner_of))
     return Cells(counts, counts.clip(1) / cells.n, bounds, corners, corner_of, cells.reference())
 
@@ -181,8 +186,7 @@ def in_blocks(cells: CellCounts, size: int, *, width: int = 128, finer: int = 0)
     """Lay out ``cells``. Each step ``finer`` doubles the points, and divides tolerances by three."""
     from scipy.stats import qmc  # slow to import, and pairs never need it
 
-    count, drugs = cells.bounds.shape[:2]
-    counts = np.pad(cells.counts, (0, size - count)).reshape(-1, width).astype(float)
+    drugs, counts = cells.drugs, cells.padded_counts(size).reshape(-1, width)
     bounds = pad(cells.bounds, size).reshape(-1, width, drugs, 2).transpose(0, 3, 2, 1)
     sobol = qmc.Sobol(drugs - 1, seed=0).random(_SETS * _POINTS << finer)
     points = sobol.reshape(_SETS, -1, drugs - 1).swapaxes(1, 2)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from amrjax.mixture.inference.nuts import Point
+from amrjax.mixture.inference.nuts import Point, select
 from amrjax.mixture.inference.target import Potential
 from amrjax.runtime.xla_cpu import stored
 
@@ -91,11 +91,8 @@ def _descend(potential: Potential, start: Mode, known: Mode, wanted: Array) -> M
         better = defined & ~probing & (energy < mode.point.energy)
         learnt = _with_curvature(mode, step, gradient @ mode.scale - slope)
         learns = defined & (probing | better) & ~first & jnp.isfinite(learnt.log_volume)
-        mode = jax.tree.map(lambda new, old: jnp.where(learns, new, old), learnt, mode)
-        point = jax.tree.map(
-            lambda new, old: jnp.where(better, new, old), Point(position, gradient, energy), mode.point
-        )
-        mode = mode._replace(point=point)
+        point = select(better, Point(position, gradient, energy), mode.point)
+        mode = select(learns, learnt, mode)._replace(point=point)
 
         reach = jnp.where(better | probing, jnp.minimum(3 * search.reach, 1), search.reach / 3)
         slope = point.gradient @ mode.scale

@@ -59,15 +59,14 @@ class FitData(NamedTuple):
 
 def fit_data(data: DrugSet, priors: str | Priors, size: int, side: int, platform: str) -> FitData:
     """Pad to ``size`` cells, and to grids of that ``side``."""
-    cells, counts = data.cells, np.zeros(size)
-    counts[: len(cells.counts)] = cells.counts
+    cells = data.cells
     splits = _JOINT_SPLITS if data.structure.joint else _PAIR_SPLITS
     grids = [predictive.on_grid(pair, side) for pair in data.pair_cells]
     return FitData(
         cells=for_likelihood(cells, size, platform),
         anchor=anchors(cells),
         priors=priors if isinstance(priors, Priors) else Priors(),
-        counts=counts,
+        counts=cells.padded_counts(size),
         midpoints=pad(cells.midpoints, size),
         splits=np.array([[*margin.splits, *[np.nan] * splits][:splits] for margin in cells.margins]),
         multidrug=is_multidrug(data.drug_classes).astype(float),
